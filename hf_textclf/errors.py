@@ -1,0 +1,2 @@
+class UserError(ValueError):
+    """A mistake the user can put right. The message is one line: the cause, then the remedy."""
