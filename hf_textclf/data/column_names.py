@@ -1,0 +1,65 @@
+"""What people call their text and label columns."""
+
+import re
+import unicodedata
+
+from hf_textclf.data.options import ReadOptions, column_choices
+
+# A column with one of these names wins over the other known names beside it.
+BEST_TEXT_NAMES = frozenset({"text", "texts", "文本"})
+BEST_LABEL_NAMES = frozenset({"label", "labels", "标签", "標籤"})
+
+
+def _names(spaced: str) -> frozenset[str]:
+    return frozenset(spaced.split())
+
+
+TEXT_NAMES = BEST_TEXT_NAMES | _names(
+    "sentence sentences review reviews comment comments content message messages tweet tweets body document title "
+    "headline description question query utterance phrase abstract article feedback sms post summary input "
+    "texte texto testo tekst satz frase kommentar commentaire comentario текст "
+    "内容 內容 评论 評論 正文 句子 标题 標題 问题 描述 评论内容 评价内容 文本内容 テキスト 本文 텍스트"
+)
+LABEL_NAMES = BEST_LABEL_NAMES | _names(
+    "class classes category categories target sentiment tag tags intent topic topics polarity emotion rating score "
+    "stars y klasse kategorie classe catégorie étiquette etiqueta clase categoría categoria rótulo метка класс "
+    "类别 類別 分类 分類 类型 情感 情绪 意图 评分 情感倾向 ラベル カテゴリ 라벨"
+)
+ID_NAMES = _names("id idx index uid uuid guid no unnamed 编号 序号")
+_QUALIFIERS = _names("customer user product full raw clean cleaned original news name true gold")
+
+
+def name_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def is_id_name(name: str) -> bool:
+    return not ID_NAMES.isdisjoint(_words(name))
+
+
+def is_named(name: str, known: frozenset[str]) -> bool:
+    """True of 'Review', 'comment_text' and 'Customer Review'; not of 'review_id' or of a text like 'nice review'."""
+    if not could_be_name(name):
+        return False
+    words = _words(name)
+    if not words or words[-1] not in known:
+        return False
+    return " " not in name.strip() or all(word in TEXT_NAMES | LABEL_NAMES | _QUALIFIERS for word in words)
+
+
+def could_be_name(cell: str) -> bool:
+    cell = cell.strip()
+    return len(cell) <= 40 and len(cell.split()) <= 3 and not re.search(r"[,!?，。！？]|\.$", cell)
+
+
+def is_column_name(cell: str, options: ReadOptions) -> bool:
+    """Whether this is a usual name of a text or label column, or one that the user asked for."""
+    given = [options.text_column, options.label_column]
+    asked = [name for columns in given if columns is not None for name in (str(columns), *column_choices(columns))]
+    if any(name_key(cell) == name_key(name) for name in asked if not name.isdecimal()):
+        return True
+    return is_named(cell, TEXT_NAMES) or is_named(cell, LABEL_NAMES)

@@ -1,0 +1,185 @@
+"""Which columns hold the texts and the labels."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from hf_textclf.data import column_names as known
+from hf_textclf.data.messages import listed, quoted
+from hf_textclf.data.options import ReadOptions, column_choices
+from hf_textclf.data.table import Table, is_list, to_strings
+from hf_textclf.errors import UserError
+
+_SAMPLE_ROWS = 1000
+# Two words, or two characters of a script that is written without spaces.
+_PROSE = re.compile(r"[^\W\d]\S*\s+\S*[^\W\d]|[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2}")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+TICKS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+
+
+class NoLabelsError(UserError):
+    """The data is readable, but not labelled."""
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    values: list[str]  # the filled cells of a sample of rows
+    is_list: bool
+
+    @property
+    def variety(self) -> float:
+        return len(set(self.values)) / max(1, len(self.values))
+
+    @property
+    def length(self) -> float:
+        return sum(map(len, self.values)) / max(1, len(self.values))
+
+    @property
+    def has_words(self) -> bool:
+        return any(re.search(r"[^\W\d]", value) for value in self.values)
+
+    @property
+    def is_prose(self) -> bool:
+        return not self.is_list and 2 * sum(bool(_PROSE.search(value[:200])) for value in self.values) > len(
+            self.values
+        )
+
+    @property
+    def is_ticks(self) -> bool:
+        return all(value.lower() in TICKS for value in self.values)
+
+    @property
+    def is_id(self) -> bool:
+        if known.is_id_name(self.name) and self.variety > 0.5:
+            return True
+        return (
+            self.variety == 1 and len(self.values) > 2 and not (self.is_list or any(map(_FRACTION.match, self.values)))
+        )
+
+
+class ColumnChooser:
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table = table
+        self._options = options
+        first = table.peek()
+        rows = np.setdiff1d(np.arange(len(first.cells)), list(first.overlong))
+        rows = rows if len(rows) else np.arange(len(first.cells))
+        # At random, since a regular stride could fall in step with the order of the classes.
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS])
+        sample = first.cells.take(rows) if len(rows) < len(first.cells) else first.cells
+        self._columns = [
+            _Column(name, _filled_values(column.combine_chunks()), is_list(column.type))
+            for name, column in zip(sample.column_names, sample.columns, strict=True)
+        ]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self._columns]
+
+    def texts(self) -> list[str]:
+        if self._options.text_column is not None:
+            return self._asked(self._options.text_column, "--text-column")
+        labels = [self._find(choice) for choice in column_choices(self._options.label_column)]
+        columns = [column for column in self._columns if column.name not in labels]
+        if len(columns) == 1:
+            return [columns[0].name]
+        best = _named_exactly(columns, known.BEST_TEXT_NAMES)
+        columns = [column for column in columns if not known.is_named(column.name, known.LABEL_NAMES)]
+        worded = [column for column in columns if column.has_words and not known.is_id_name(column.name)]
+        named = [column for column in worded if known.is_named(column.name, known.TEXT_NAMES)]
+        prose = [column for column in worded if column.is_prose]
+        # An unknown column with far longer texts casts doubt on a known one such as "title".
+        named += [column for column in prose if named and column.length > 2 * max(other.length for other in named)]
+        candidates = best or named or _without_classes(prose or worded)
+        if len(candidates) != 1:
+            raise UserError(
+                f"Cannot tell which column of {self._table.name} holds the texts: {self._describe()}. "
+                "Choose with --text-column; names joined by commas take several."
+            )
+        return [candidates[0].name]
+
+    def labels(self, texts: list[str]) -> list[str]:
+        if self._options.label_column is not None:
+            labels = self._asked(self._options.label_column, "--label-column")
+            if both := [name for name in labels if name in texts]:
+                raise UserError(f"Column {quoted(both[0])} cannot be both text and label. Change --label-column.")
+            return labels
+        others = [column for column in self._columns if column.name not in texts]
+        if best := _named_exactly(others, known.BEST_LABEL_NAMES):
+            return self._only(best)
+        filled = [column for column in others if column.values]
+        if not filled:
+            raise NoLabelsError(
+                f"{self._table.name} has no column of labels, only {self._describe()}. "
+                "Add one, or name the character before it with --delimiter."
+            )
+        named = [column for column in filled if column.name in self._table.class_names] or [
+            column for column in filled if known.is_named(column.name, known.LABEL_NAMES)
+        ]
+        possible = [column for column in filled if not column.is_id]
+        if not named and len(possible) > 1 and self._table.has_header and all(column.is_ticks for column in possible):
+            return [column.name for column in possible]
+        return self._only(named or possible or [c for c in filled if not known.is_id_name(c.name)] or filled)
+
+    def _only(self, candidates: list[_Column]) -> list[str]:
+        if len(candidates) != 1:
+            raise UserError(
+                f"Cannot tell which column of {self._table.name} holds the labels: {self._describe()}. "
+                "Choose with --label-column."
+            )
+        return [candidates[0].name]
+
+    def _find(self, choice: str) -> str | None:
+        if choice in self.names:
+            return choice
+        alike = [name for name in self.names if known.name_key(name) == known.name_key(choice)]
+        if not alike and choice.isdecimal():
+            alike = self.names[int(choice) :]
+        return alike[0] if alike else None
+
+    def _asked(self, given: object, flag: str) -> list[str]:
+        if isinstance(given, str) and (whole := self._find(given)):  # a name may have a comma in it
+            return [whole]
+        names = []
+        for choice in column_choices(given) or [""]:
+            if (name := self._find(choice)) is None:
+                error = NoLabelsError if flag == "--label-column" else UserError
+                raise error(
+                    f"{self._table.name} has no column {quoted(choice)}. Give {flag} one of {self._describe()}."
+                )
+            names.append(name)
+        return list(dict.fromkeys(names))
+
+    def _describe(self) -> str:
+        descriptions = []
+        for position, column in enumerate(self._columns):
+            name = f" {quoted(column.name)}" if self._table.has_header else ""
+            example = f"such as {quoted(column.values[0], 24)}" if column.values else "empty"
+            descriptions.append(f"{position}{name} ({example})")
+        return listed(descriptions, 12)
+
+
+def _filled_values(column: pa.Array) -> list[str]:
+    return [value for cell in to_strings(column).to_pylist() if (value := cell.strip())]
+
+
+def _named_exactly(columns: list[_Column], names: frozenset[str]) -> list[_Column]:
+    named = [column for column in columns if known.name_key(column.name) in names]
+    # unique_names turns a second "label" into "label_2", and which of them is meant is not evident.
+    copies = {f"{first.name}_{position}" for first in named for position in range(len(columns) + 2)}
+    return named + [column for column in columns if column.name in copies]
+
+
+def _without_classes(columns: list[_Column]) -> list[_Column]:
+    """Class names may be phrases too, but they are shorter than the texts, and repeat more or are much shorter."""
+    longest = max(columns, key=lambda column: column.length, default=None)
+    return [
+        column
+        for column in columns
+        if longest is None
+        or column is longest
+        or not (column.variety <= 0.7 * longest.variety or (len(columns) == 2 and column.length * 4 < longest.length))
+    ]

@@ -1,0 +1,120 @@
+"""Folders: of train, validation and test files, or with one sub-folder per class."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from hf_textclf.data.decoding import BLOCK_CHARACTERS, TextFile
+from hf_textclf.data.files import TABLE_SUFFIXES, format_suffix
+from hf_textclf.data.limits import MAX_TEXT_CHARACTERS
+from hf_textclf.data.messages import counted, listed_quoted
+from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.table import Table, numbered_chunks
+from hf_textclf.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "validation": ("validation", "valid", "val", "dev", "eval"),
+    "test": ("test", "testing"),
+}
+DATA_SUFFIXES = TABLE_SUFFIXES | {".txt"}
+_SHARD = re.compile(r"-\d+-of-\d+")
+_CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise UserError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
+    return [path for path in entries if not path.name.startswith((".", "~$")) and path.name.lower() not in _CLUTTER]
+
+
+def find_splits(folder: Path) -> dict[str, list[Path]]:
+    """Each split's file, its shards, or its folder of classes."""
+    entries = _entries(folder)
+    splits = {split: paths for split in SPLIT_NAMES if (paths := _split_paths(entries, split))}
+    folders = [path for path in entries if path.is_dir()]
+    # Among other folders, "training" or "test" is a class.
+    if splits and (len(folders) <= len(splits) or not all(map(_holds_only_texts, splits.values()))):
+        return splits
+    if folders == [folder / "data"]:  # as in a clone of a Hub dataset
+        return find_splits(folders[0])
+    if folders:
+        return {"train": [folder]}
+    files = [path for path in entries if format_suffix(path) in DATA_SUFFIXES]
+    if len(files) != 1:
+        raise UserError(
+            f"{folder} has neither a train.* file nor a folder for each class. Give the path of the data file itself."
+        )
+    return {"train": files}
+
+
+def _holds_only_texts(paths: list[Path]) -> bool:
+    return paths[0].is_dir() and all(path.is_file() for path in _entries(paths[0]))
+
+
+def _split_paths(entries: list[Path], split: str) -> list[Path]:
+    names = SPLIT_NAMES[split]
+    if folders := [path for path in entries if path.is_dir() and path.name.lower() in names]:
+        inside = [path for path in _entries(folders[0]) if format_suffix(path) in TABLE_SUFFIXES]
+        return inside or folders[:1]
+    files = [
+        path
+        for path in entries
+        if path.is_file() and (format_suffix(path) in DATA_SUFFIXES or format_suffix(path)[1:] in ("", *names))
+    ]
+    exact = [path for path in files if _SHARD.split(path.name.lower().partition(".")[0])[0] in names]
+    paths = exact or [path for path in files if not set(names).isdisjoint(re.split(r"[\W_]+", path.name.lower()))]
+    if len({_SHARD.split(path.name)[0] for path in paths}) > 1:
+        raise UserError(
+            f"{paths[0].parent} has several {split} files: {listed_quoted([path.name for path in paths])}. "
+            "Give the training file itself, and the others with --validation and --test."
+        )
+    return paths
+
+
+def read_class_folders(root: Path, options: ReadOptions) -> Table:
+    """Each file is one text, and the folder that it is in under root is its label."""
+    entries = _entries(root)
+    # "unsup" holds the unlabelled reviews of the IMDB download.
+    classes = [path for path in entries if path.is_dir() and path.name not in ("unsup", "unlabelled", "unlabeled")]
+    if left_out := [path.name for path in entries if path not in classes]:
+        logger.info("%s: left out %s, which are in no class.", root, listed_quoted(left_out))
+    encodings: set[str] = set()
+
+    def parts() -> Iterator[pa.Table]:
+        rows: list[dict[str, str]] = []
+        size = 0
+        for folder in classes:
+            for path in _text_files(folder):
+                file = TextFile(path, str(path), options.encoding)
+                with file.open() as stream:
+                    text = file.read_block(stream, MAX_TEXT_CHARACTERS + 1).rstrip("\n")
+                encodings.add(file.encoding)
+                rows.append({"text": text, "label": folder.name})
+                size += len(text)
+                if size > BLOCK_CHARACTERS:
+                    yield pa.Table.from_pylist(rows)
+                    rows, size = [], 0
+        table.encoding = ", ".join(sorted(encodings))
+        yield pa.Table.from_pylist(rows)
+
+    table = Table(str(root), "one folder per class", numbered_chunks(parts()), row_word="file")
+    return table
+
+
+def _text_files(folder: Path) -> Iterator[Path]:
+    entries = _entries(folder)
+    if tables := [path for path in entries if format_suffix(path) in TABLE_SUFFIXES]:
+        raise UserError(
+            f"{folder} holds {counted(len(tables), 'table')}, where a class's folder would hold one text a file. "
+            f"Give the path of the data itself, such as {tables[0]}."
+        )
+    for path in entries:
+        yield from _text_files(path) if path.is_dir() else [path]

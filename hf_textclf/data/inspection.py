@@ -1,0 +1,78 @@
+"""The facts about a data set that are worth knowing before training on it."""
+
+from dataclasses import asdict
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from hf_textclf.data.labelled import LabelledData
+from hf_textclf.data.labels import LabelSpace
+from hf_textclf.data.loading import check_trainable, load_splits
+from hf_textclf.data.options import ReadOptions
+from hf_textclf.errors import UserError
+
+_EXAMPLES = 5
+_EXAMPLE_CHARACTERS = 200
+_QUANTILES = {"min": 0, "median": 0.5, "p95": 0.95, "max": 1}
+
+
+def inspect_data(source: Any, options: ReadOptions | None = None) -> dict[str, Any]:
+    """The training split's facts at the top level, and every split's under "splits". Ready for json.dumps."""
+    loaded = load_splits(source, options or ReadOptions())
+    splits = {name: data for name, data in loaded._asdict().items() if data is not None}
+    facts = {name: _facts(data) for name, data in splits.items()}
+    overlap = [
+        {"splits": [first, second], "rows": int(np.isin(splits[second].text_keys, splits[first].text_keys).sum())}
+        for first, second in combinations(splits, 2)
+    ]
+    return {**facts["train"], "splits": facts, "overlap": overlap, "problems": _problems(splits)}
+
+
+def _facts(data: LabelledData) -> dict[str, Any]:
+    facts = {"name": data.name, **asdict(data.reading), "problem_type": data.problem_type, "rows": len(data)}
+    if data.problem_type == "regression":
+        facts |= {"labels": {}, "values": _distribution(data.labels.to_numpy())}
+    else:
+        facts["labels"] = {name: data.label_counts.get(name, 0) for name in data.label_names}
+    return facts | {
+        "characters": _distribution(pc.utf8_length(data.texts).to_numpy()),
+        "duplicates": len(data) - len(np.unique(data.text_keys)),
+        "conflicts": _conflicts(data),
+    }
+
+
+def _distribution(values: np.ndarray) -> dict[str, float]:
+    quantiles = np.quantile(values, list(_QUANTILES.values()), method="nearest").tolist()
+    return dict(zip(_QUANTILES, quantiles, strict=True)) | {"mean": round(float(values.mean()), 4)}
+
+
+def _conflicts(data: LabelledData) -> dict[str, Any]:
+    """Texts whose copies do not all have the same labels."""
+    _, first_rows, groups = np.unique(data.text_keys, return_index=True, return_inverse=True)
+    # Summing a random number per label compares sets of labels in any order.
+    rows, labels = data.label_occurrences()
+    codes = labels.dictionary_encode().indices.to_numpy()
+    sums = np.zeros(len(data), np.uint64)
+    np.add.at(sums, rows, np.random.default_rng(0).integers(2**63, size=len(codes), dtype=np.uint64)[codes])
+    conflicting = np.unique(first_rows[groups][sums != sums[first_rows][groups]])
+    examples = []
+    for row in conflicting[:_EXAMPLES].tolist():
+        copies = np.flatnonzero(groups == groups[row])
+        distinct = np.sort(copies[np.unique(sums[copies], return_index=True)[1]])[:_EXAMPLES].tolist()
+        text = data.texts[row].as_py()[:_EXAMPLE_CHARACTERS]
+        examples.append({"text": text, "labels": [data.labels[copy].as_py() for copy in distinct]})
+    return {"texts": len(conflicting), "examples": examples}
+
+
+def _problems(splits: dict[str, LabelledData]) -> list[str]:
+    """What training would refuse."""
+    train, *others = splits.values()
+    try:
+        check_trainable(train)
+        for data in others:
+            LabelSpace.of(train).encode(data)
+    except UserError as error:
+        return [str(error)]
+    return []

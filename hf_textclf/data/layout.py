@@ -1,0 +1,135 @@
+"""Where the table is in a grid of cells: any title above it, its header and its width."""
+
+import logging
+import re
+from dataclasses import dataclass
+from statistics import median, median_high
+
+from hf_textclf.data.column_names import could_be_name, is_column_name, name_key
+from hf_textclf.data.messages import counted, listed_quoted
+from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.table import unique_names
+from hf_textclf.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 2000
+_MOST_TITLE_ROWS = 30
+_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?\s*")
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    header_row: int | None
+
+    @property
+    def first_data_row(self) -> int:
+        return 0 if self.header_row is None else self.header_row + 1
+
+
+def used_width(row: Row) -> int:
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
+
+
+def find_layout(rows: list[Row], options: ReadOptions, name: str) -> Layout:
+    """The layout that the first rows show."""
+    header_row = _find_header(rows, options, name) if any(map(used_width, rows)) else None
+    if header_row is None:
+        return Layout(unique_names([""] * _width_without_header(rows)), None)
+    if title := [row for row in rows[:header_row] if used_width(row)]:
+        logger.info("%s: skipped %s above the header.", name, counted(len(title), "row"))
+    header = rows[header_row]
+    width = max(used_width(header), min(len(header), _commonly_used_width(rows[header_row + 1 :])))
+    return Layout(unique_names(header[:width]), header_row)
+
+
+def _commonly_used_width(rows: list[Row]) -> int:
+    """Leaves out unnamed columns that are empty, or that only the odd damaged row reaches."""
+    widths = sorted(filter(None, map(used_width, rows)))
+    return widths[len(widths) * 3 // 4] if widths else 1
+
+
+def _width_without_header(rows: list[Row]) -> int:
+    # Delimiters inside texts lengthen rows, so the shorter rows show the real number of columns.
+    lengths = sorted(len(row) for row in rows if used_width(row))
+    return min(lengths[len(lengths) // 3], max(_commonly_used_width(rows), _two_if_used(rows))) if lengths else 1
+
+
+def _two_if_used(rows: list[Row]) -> int:
+    """A second column counts however sparse it is: most rows may be waiting for their label."""
+    return min(2, max(map(used_width, rows)))
+
+
+def _filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _find_header(rows: list[Row], options: ReadOptions, name: str) -> int | None:
+    if options.header is False:
+        return None
+    occupied = [index for index, row in enumerate(rows) if used_width(row)]
+    full = min(2, median_high(_filled(rows[index]) for index in occupied))
+    first_full = next(index for index in occupied if _filled(rows[index]) >= full)
+
+    def known_names(index: int) -> int:
+        count = sum(is_column_name(cell, options) for cell in rows[index])
+        if count != 1:
+            return count
+        # One known word may as well be a title, a label or a very short text.
+        is_title = index < first_full and (_filled(rows[first_full]) > 1 and _is_header(rows, first_full))
+        is_among_data = index > first_full and used_width(rows[index - 1]) > 0
+        return 0 if is_title or is_among_data or _recurs_below(rows, index) else 1
+
+    best = max(occupied[:_MOST_TITLE_ROWS], key=known_names)
+    if known_names(best):
+        return best
+    verdict = options.header or _is_header(rows, first_full)
+    if verdict is None:
+        raise UserError(
+            f"Cannot tell whether the row {listed_quoted(rows[first_full])} of {name} is a header. "
+            "Say so with --header, or with --no-header if it is data."
+        )
+    return first_full if verdict else None
+
+
+def _columns_below(rows: list[Row], index: int) -> list[tuple[str, list[str]]]:
+    """Each filled cell of a row, with the values under it. Copies of the row, as in joined files, do not count."""
+    below = [row for row in rows[index + 1 :] if row != rows[index]]
+    return [
+        (cell, [row[position] for row in below if position < len(row) and row[position].strip()])
+        for position, cell in enumerate(rows[index])
+        if cell.strip()
+    ]
+
+
+def _recurs_below(rows: list[Row], index: int) -> bool:
+    return any(
+        name_key(cell) in {name_key(value) for value in set(values) if len(value) < 2 * len(cell) + 2}
+        for cell, values in _columns_below(rows, index)
+    )
+
+
+def _is_header(rows: list[Row], index: int) -> bool | None:
+    """Judges a row without known names by how it differs from the rows under it. None if that does not tell."""
+    columns = _columns_below(rows, index)
+    cells = [cell.strip() for cell, _ in columns]
+    if len(cells) > 1 and cells == [str(position) for position in range(len(cells))]:
+        return True  # how pandas writes unnamed columns
+    if any(map(_NUMBER.fullmatch, cells)) or _recurs_below(rows, index):
+        return False
+    if any(values and all(map(_NUMBER.fullmatch, values)) for _, values in columns):
+        return True
+    if len(cells) == 1 or not all(map(could_be_name, cells)):
+        return False
+    repeats = any(values and len(set(values)) <= len(values) / 2 for _, values in columns)
+    longer = any(values and median(map(len, values)) >= 2 * len(cell) for cell, values in columns)
+    unspaced = not any(" " in cell for cell in cells)
+    if repeats and (longer or unspaced):
+        return True
+    return None if repeats or unspaced else False

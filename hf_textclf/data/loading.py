@@ -1,0 +1,135 @@
+"""The ways in to data: for training, for evaluation, and as bare texts."""
+
+import logging
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from hf_textclf.data.columns import NoLabelsError
+from hf_textclf.data.examples import TEXT_SCHEMA
+from hf_textclf.data.labelled import LabelledData, from_table
+from hf_textclf.data.limits import MAX_LABELS
+from hf_textclf.data.messages import listed_quoted, quoted
+from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.rows import rows_of
+from hf_textclf.data.sources import Part, find_parts, open_part
+from hf_textclf.data.storage import store
+from hf_textclf.data.table import is_blank
+from hf_textclf.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_DEFAULTS = ReadOptions()
+_FEWEST_ROWS_TO_TELL_IDS = 10
+
+
+class Splits(NamedTuple):
+    train: LabelledData
+    validation: LabelledData | None = None
+    test: LabelledData | None = None
+
+
+def load_splits(source: Any, options: ReadOptions = _DEFAULTS, validation: Any = None, test: Any = None) -> Splits:
+    """Each source is a path, a Hub id, a Dataset, a DatasetDict, a DataFrame or LabelledData.
+
+    validation and test take the place of the source's own splits of those names.
+    """
+    parts = find_parts(source, options)
+    if "train" not in parts:
+        raise UserError(
+            f"{_first(parts)[0]} has no train split, only {' and '.join(parts)}. Give the data to train on."
+        )
+    train = _load(parts["train"], options)
+    options = replace(
+        options,
+        problem_type=train.problem_type,
+        label_separator=options.label_separator or train.reading.label_separator,
+    )
+
+    def held_out(split: str, given: Any) -> LabelledData | None:
+        if given is not None:
+            found = find_parts(given, options, split)
+            if split not in found and len(found) > 1:
+                raise UserError(f"{_first(found)[0]} has no {split} split. Give --{split} one file.")
+            return _load(found.get(split) or _first(found), options, train)
+        try:
+            return _load(parts[split], options, train) if split in parts else None
+        except NoLabelsError:
+            logger.warning("The %s split of %s has no labels, so it is not used.", split, parts[split][0])
+            return None
+
+    return Splits(train, held_out("validation", validation), held_out("test", test))
+
+
+def load_for_evaluation(source: Any, options: ReadOptions = _DEFAULTS) -> LabelledData:
+    """A file, or the test split of a source with splits, or else its validation split."""
+    parts = find_parts(source, options)
+    if len(parts) == 1:
+        return _load(_first(parts), options)
+    *preferred, last = [split for split in ("test", "validation") if split in parts]
+    for split in preferred:
+        try:
+            return _load_split(parts, split, options)
+        except NoLabelsError:
+            logger.warning("The %s split of %s has no labels, so it is not used.", split, parts[split][0])
+    return _load_split(parts, last, options)
+
+
+def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray:
+    """The texts that are not blank, from plain lines or any table. Labels are ignored."""
+    parts = find_parts(source, options)
+    name, content = part = _first(parts)
+    if isinstance(content, LabelledData):
+        return content.texts
+    with open_part(part, options, labelled=False) as table:
+        texts = (rows.texts.filter(~is_blank(rows.texts)) for rows in rows_of(table, options))
+        stored = store((pa.table([chunk], schema=TEXT_SCHEMA) for chunk in texts), TEXT_SCHEMA)
+    if not len(stored):
+        raise UserError(f"{name} has no texts. Check the file, or --text-column.")
+    return stored["text"]
+
+
+def check_trainable(data: LabelledData) -> None:
+    """Refuses labels that nothing can be learnt from."""
+    column = f"{listed_quoted(data.reading.label_columns)} of {data.name}"
+    if data.problem_type == "regression":
+        if len(data.labels.unique()) < 2:
+            raise UserError(f"Column {column} has one value only. Add other rows, or change --label-column.")
+        return
+    counts = data.label_counts
+    if data.problem_type == "single":
+        if len(counts) < 2:
+            raise UserError(
+                f"Column {column} has one class only, {quoted(next(iter(counts), ''))}. "
+                "Add rows of another class, or change --label-column."
+            )
+        if len(data) >= _FEWEST_ROWS_TO_TELL_IDS and len(counts) > 0.9 * len(data):
+            raise UserError(
+                f"Column {column} looks like an id: it has {len(counts):,} values in {len(data):,} rows. "
+                "Choose the labels with --label-column, or use --problem-type regression if they are amounts."
+            )
+    elif len(counts) < 2 and sum(counts.values()) in (0, len(data)):
+        raise UserError(f"Every row has the same labels in {column}. Add other rows, or change --label-column.")
+    if len(counts) > MAX_LABELS:
+        raise UserError(
+            f"Column {column} has {len(counts):,} labels, and the limit is {MAX_LABELS:,}. "
+            "Merge or remove the rare ones, or change --label-column."
+        )
+
+
+def _first(parts: dict[str, Part]) -> Part:
+    return next(iter(parts.values()))
+
+
+def _load_split(parts: dict[str, Part], split: str, options: ReadOptions) -> LabelledData:
+    data = _load(parts[split], options)
+    logger.info("Evaluating on the %s split, %s.", split, data.name)
+    return data
+
+
+def _load(part: Part, options: ReadOptions, train: LabelledData | None = None) -> LabelledData:
+    if isinstance(part[1], LabelledData):
+        return part[1]
+    with open_part(part, options, labelled=True) as table:
+        return from_table(table, options, train.reading if train else None)

@@ -1,0 +1,24 @@
+"""Pieces of notes and error messages, which stay on one line whatever the user's data holds."""
+
+from collections.abc import Sequence
+
+
+def quoted(value: object, width: int = 40) -> str:
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    return ", ".join(map(str, items[:most])) + (", …" if len(items) > most else "")
+
+
+def listed_quoted(values: Sequence[object], most: int = 5) -> str:
+    return listed([quoted(value) for value in values[: most + 1]], most)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,43 @@
+"""Arrow tables that live on disk, so that data larger than memory can be used."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+_IN_MEMORY_BYTES = 8_000_000
+_TAKE_BYTES = 16_000_000
+
+
+def store(parts: Iterable[pa.Table], schema: pa.Schema) -> pa.Table:
+    """The parts as one table, memory-mapped unless it is small.
+
+    The file has no name, so the system removes it with the table's last user, even if the process is killed.
+    """
+    with tempfile.TemporaryFile(prefix="hf-textclf-") as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for part in parts:
+                writer.write_table(part)
+        size = file.tell()
+        file.seek(0)
+        content = file.read() if size < _IN_MEMORY_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return pa.ipc.open_stream(pa.py_buffer(content)).read_all()
+
+
+def take_rows(table: pa.Table, indices: np.ndarray) -> pa.Table:
+    """Table.take, without gathering the source or the result in memory."""
+    batches = table.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+    step = max(1, _TAKE_BYTES * len(table) // max(1, table.nbytes))
+
+    def parts() -> Iterator[pa.Table]:
+        for offset in range(0, len(indices), step):
+            rows, order = np.unique(indices[offset : offset + step], return_inverse=True)
+            by_batch = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+            found = zip(batches, starts, by_batch, strict=False)
+            taken = [batch.take(wanted - start) for batch, start, wanted in found if len(wanted)]
+            yield pa.Table.from_batches(taken).take(order)
+
+    return store(parts(), table.schema)

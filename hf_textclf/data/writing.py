@@ -1,0 +1,188 @@
+"""Writes tables to a file, whole or not at all."""
+
+import codecs
+import logging
+import math
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from hf_textclf.data.json_text import json_lines, json_values
+from hf_textclf.data.messages import counted
+from hf_textclf.data.table import is_string, to_strings, unique_names
+from hf_textclf.errors import UserError
+
+__all__ = ["json_lines", "write_tables"]
+
+logger = logging.getLogger(__name__)
+
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_CELL_CHARACTERS = 32_767
+_EXACT_IN_A_SHEET = 10**15
+_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+_SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?([eE][+-]?\d+)?$"
+
+
+def write_tables(path: str | os.PathLike[str], tables: Iterable[pa.Table]) -> None:
+    """Writes the tables one under another, in the format that the suffix names."""
+    path = Path(path).expanduser()
+    write = _WRITERS.get(path.suffix.lower())
+    if write is None:
+        raise UserError(f"Cannot tell a format from the name {path}. End --output with {', '.join(_WRITERS)}.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give --output the name of a file.")
+    target = path.resolve()
+    try:
+        # Beside the target, since a rename is atomic only within one file system.
+        with tempfile.TemporaryDirectory(prefix=".hf-textclf-", dir=target.parent) as folder:
+            draft = Path(folder) / "draft"
+            write(draft, (table.rename_columns(unique_names(table.column_names)) for table in tables))
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}. Choose another --output.") from None
+
+
+def _write_json_lines(path: Path, tables: Iterable[pa.Table]) -> None:
+    with path.open("wb") as file:
+        file.writelines(map(json_lines, tables))
+
+
+def _write_json(path: Path, tables: Iterable[pa.Table]) -> None:
+    with path.open("wb") as file:
+        file.write(b"[")
+        for index, lines in enumerate(filter(None, map(json_lines, tables))):
+            file.write((b",\n" if index else b"\n") + lines[:-1].replace(b"\n", b",\n"))
+        file.write(b"\n]\n")
+
+
+def _write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
+    import pyarrow.parquet
+
+    with _aligned(tables, path.parent) as (schema, parts), pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        for part in parts:
+            writer.write_table(part)
+
+
+def _write_delimited(path: Path, tables: Iterable[pa.Table], delimiter: str) -> None:
+    with _aligned(tables, path.parent) as (schema, parts), path.open("wb") as file:
+        file.write(codecs.BOM_UTF8)  # without it, Excel reads the file in the system's code page
+        names = _defused(pa.array(schema.names, pa.string())).to_pylist()
+        for index, part in enumerate(parts):
+            cells = pa.table([_defused(_flat(column.combine_chunks())) for column in part.columns], names)
+            pyarrow.csv.write_csv(cells, file, pyarrow.csv.WriteOptions(include_header=not index, delimiter=delimiter))
+
+
+def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
+    import xlsxwriter
+
+    cut = 0
+    with (
+        _aligned(_fitting_a_sheet(tables), path.parent) as (schema, parts),
+        xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as workbook,
+    ):
+        sheet = workbook.add_worksheet()
+        for position, name in enumerate(schema.names):
+            sheet.write_string(0, position, name)
+        columns = ([_flat(column.combine_chunks()).to_pylist() for column in part.columns] for part in parts)
+        for row, values in enumerate((values for part in columns for values in zip(*part, strict=True)), 1):
+            for position, value in enumerate(values):
+                if isinstance(value, int | float) and abs(value) < _EXACT_IN_A_SHEET:
+                    sheet.write(row, position, value)
+                elif value is not None and not (isinstance(value, float) and math.isnan(value)):
+                    # Unlike write, write_string never makes a formula or a link.
+                    cut += len(str(value)) > _CELL_CHARACTERS
+                    sheet.write_string(row, position, str(value)[:_CELL_CHARACTERS])
+    if cut:
+        logger.warning("Cut %s to the %s characters that xlsx allows.", counted(cut, "cell"), f"{_CELL_CHARACTERS:,}")
+
+
+def _fitting_a_sheet(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    rows = 1
+    for table in tables:
+        rows += len(table)
+        if rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+            raise UserError(
+                f"A sheet holds at most {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. "
+                "End --output with .csv or .parquet."
+            )
+        yield table
+
+
+def _flat(column: pa.Array) -> pa.Array:
+    """Numbers and booleans as they are, lists and objects as JSON, and anything else as text."""
+    kind = column.type
+    if kind == pa.float32():  # by way of its shortest text, or 0.93 would show as 0.930000007
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return column
+    return _as_text(column)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    return pc.if_else(column.is_valid(), (json_values if pa.types.is_nested(column.type) else to_strings)(column), None)
+
+
+def _defused(column: pa.Array) -> pa.Array:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    if not is_string(column.type):
+        return column
+    risky = pc.match_substring_regex(column, _FORMULA_START)
+    if not risky.true_count:
+        return column
+    risky = pc.and_not(risky, pc.match_substring_regex(column, _SIGNED_NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
+
+
+@contextmanager
+def _aligned(tables: Iterable[pa.Table], folder: Path) -> Iterator[tuple[pa.Schema, Iterator[pa.Table]]]:
+    """The tables under one schema. They wait on disk, since late JSON Lines can bring new columns or types."""
+    types: dict[str, pa.DataType] = {}
+    count = 0
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for table in tables:
+            for column in table.schema:
+                kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+                types[column.name] = _common_type(types.get(column.name, kind), kind)
+            with pa.ipc.new_stream(file, table.schema) as writer:
+                writer.write_table(table)
+            count += 1
+        file.seek(0)
+        schema = pa.schema(types)
+        yield schema, (_conformed(pa.ipc.open_stream(file).read_all(), schema) for _ in range(count))
+
+
+def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    try:
+        return pa.unify_schemas([pa.schema({"": kind}) for kind in (first, second)], promote_options="permissive")[
+            0
+        ].type
+    except pa.ArrowException:
+        return pa.string()
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    columns = []
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        column = table[name].combine_chunks() if name in table.column_names else pa.nulls(len(table), kind)
+        columns.append(_as_text(column) if kind == pa.string() != column.type else column.cast(kind, safe=False))
+    return pa.table(columns, schema=schema)
+
+
+_WRITERS: dict[str, Callable[[Path, Iterable[pa.Table]], None]] = {
+    ".jsonl": _write_json_lines,
+    ".json": _write_json,
+    ".csv": partial(_write_delimited, delimiter=","),
+    ".tsv": partial(_write_delimited, delimiter="\t"),
+    ".xlsx": _write_workbook,
+    ".parquet": _write_parquet,
+}
