@@ -1,0 +1,41 @@
+"""Small, fast text classifiers as Hugging Face models. Importing this registers them with the Auto classes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import UserError
+from .models.attention import TextAttentionConfig, TextAttentionForSequenceClassification, TextAttentionModel
+from .models.cnn import TextCNNConfig, TextCNNForSequenceClassification, TextCNNModel
+from .models.lstm import TextLSTMConfig, TextLSTMForSequenceClassification, TextLSTMModel
+from .models.rcnn import TextRCNNConfig, TextRCNNForSequenceClassification, TextRCNNModel
+
+if TYPE_CHECKING:
+    from .classifier import TextClassifier
+    from .training.building import build_model
+
+__all__ = [
+    "TextAttentionConfig",
+    "TextAttentionForSequenceClassification",
+    "TextAttentionModel",
+    "TextCNNConfig",
+    "TextCNNForSequenceClassification",
+    "TextCNNModel",
+    "TextClassifier",
+    "TextLSTMConfig",
+    "TextLSTMForSequenceClassification",
+    "TextLSTMModel",
+    "TextRCNNConfig",
+    "TextRCNNForSequenceClassification",
+    "TextRCNNModel",
+    "UserError",
+    "build_model",
+]
+
+# Imported on first use, so that the predict command starts without scikit-learn or datasets.
+_LAZY = {"TextClassifier": ".classifier", "build_model": ".training.building"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

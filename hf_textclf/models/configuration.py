@@ -1,0 +1,67 @@
+from typing import ClassVar, Literal
+
+from huggingface_hub.dataclasses import strict
+from transformers import PreTrainedConfig
+
+FORMAT_VERSION = 1
+
+
+@strict
+class TextClfConfig(PreTrainedConfig):
+    """The fields that all four families share. docs/models.md describes each one."""
+
+    positive_fields: ClassVar[tuple[str, ...]] = ("vocab_size", "embedding_dim", "max_tokens")
+
+    format_version: int = FORMAT_VERSION
+    vocab_size: int = 30522
+    pad_token_id: int | None = 0
+    unk_token_id: int | None = None
+    max_tokens: int = 4096
+
+    embedding_dim: int = 256
+    embedding_mode: Literal["finetune", "static", "multichannel"] = "finetune"
+    embedding_source: str = "random"
+    embedding_scale: float | int = 1.0
+    embedding_dropout: float | int = 0.0
+    word_dropout: float | int = 0.0
+
+    classifier_dropout: float | int = 0.3
+    max_norm: float | int | None = None
+    ngram_buckets: int = 0
+    label_smoothing: float | int = 0.0
+    label_offsets: list[float] | None = None
+    target_mean: float | int = 0.0
+    target_std: float | int = 1.0
+
+    # Fitted on validation rows, and dropped as soon as the model trains again.
+    path_weights: list[float] | None = None
+    label_thresholds: list[float] | None = None
+
+    def __post_init__(self, **kwargs: object) -> None:
+        super().__post_init__(**kwargs)
+        if self.id2label and not self.label2id:
+            self.label2id = {str(name): int(index) for index, name in self.id2label.items()}
+        # transformers would list only the class that was saved.
+        stem = f"{type(self).__module__.rpartition('.')[2]}.{type(self).__name__.removesuffix('Config')}"
+        self.auto_map = {
+            "AutoConfig": f"{stem}Config",
+            "AutoModel": f"{stem}Model",
+            "AutoModelForSequenceClassification": f"{stem}ForSequenceClassification",
+        }
+
+    def validate_format_version(self) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"this model has format version {self.format_version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade hf-textclf"
+            )
+
+    def validate_ranges(self) -> None:
+        for name in self.positive_fields:
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} is {getattr(self, name)}, but must be 1 or more")
+        for name, value in vars(self).items():
+            if name.endswith(("_dropout", "_smoothing")) and not 0 <= value < 1:
+                raise ValueError(f"{name} is {value}, but must be at least 0 and below 1")
+        if self.ngram_buckets < 0 or self.ngram_buckets & (self.ngram_buckets - 1):
+            raise ValueError(f"ngram_buckets is {self.ngram_buckets}, but must be a power of two, or 0 for none")

@@ -1,0 +1,81 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .embedding import Vectors
+from .pooling import winning_positions
+from .projection import TokenProjection
+from .tokens import Layout, look_up
+
+ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
+
+
+class Convolution(nn.Module):
+    """A convolution as a sum of looked-up rows: window slot j adds W_j · x, which is projected once for each row of x.
+
+    `projection.weight.view(size, filters, features)[j]` is `nn.Conv1d`'s `weight[:, :, j]`.
+    """
+
+    def __init__(self, features: int, filters: int, size: int, wide: bool, activation: str, batch_norm: bool) -> None:
+        super().__init__()
+        self.filters = filters
+        self.size = size
+        self.wide = wide
+        self.activation = ACTIVATIONS[activation]
+        self.projection = TokenProjection(features, size * filters)
+        self.bias = nn.Parameter(torch.empty(filters))
+        self.norm = nn.BatchNorm1d(filters) if batch_norm else None
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.bias)
+
+    def forward(self, vectors: Vectors) -> tuple[Tensor, Layout]:
+        """Every window's features, [texts, windows, filters]."""
+        rows, windows, layout = self._windows(vectors)
+        return self.activation(self._normalise(_sum_rows(rows, windows) + self.bias, layout)), layout
+
+    def max_pooled(self, vectors: Vectors) -> Tensor:
+        """The max over windows of `forward`, without batch normalisation. Only winning windows are differentiated."""
+        rows, windows, layout = self._windows(vectors)
+        if layout.padded:
+            # A repeat of the first window cannot change the max, and masking indices is cheaper than masking features.
+            windows = torch.where(layout.mask[:, :, None], windows, windows[:, :1])
+        sums = _sum_rows(rows.detach(), windows)
+        if rows.requires_grad and not torch.compiler.is_exporting():
+            winners = windows.gather(1, winning_positions(sums)[:, :, None].expand(-1, -1, self.size))
+            cells = winners * self.filters + torch.arange(self.filters, device=rows.device)[:, None]
+            best = rows.flatten().gather(0, cells.flatten()).view(cells.shape).sum(2)  # [texts, filters]
+        else:
+            best = sums.amax(1)
+        pooled = self.activation(best + self.bias)  # the activations are monotonic, so they commute with max
+        return pooled.masked_fill(layout.lengths[:, None] == 0, 0) if layout.padded else pooled
+
+    def _windows(self, vectors: Vectors) -> tuple[Tensor, Tensor, Layout]:
+        """Projected rows, the rows that make up each window ([texts, windows, size]), and which windows are real."""
+        table, indices = self.projection.project(vectors)
+        text, edge = vectors.layout, self.size - 1
+        if self.wide:
+            layout = Layout(text.lengths + edge, text.width + edge, text.padded)
+        else:
+            layout = Layout((text.lengths - edge).clamp(min=1), torch.sym_max(text.width - edge, 1), text.padded)
+        if edge:
+            indices = F.pad(indices * self.size, (edge if self.wide else 0, edge))
+            windows = torch.stack([indices[:, slot : slot + layout.width] + slot for slot in range(self.size)], dim=2)
+        else:
+            windows = indices[:, :, None]
+        return table.view(-1, self.filters), windows, layout
+
+    def _normalise(self, sums: Tensor, layout: Layout) -> Tensor:
+        norm = self.norm
+        if norm is None:
+            return sums
+        if self.training and layout.lengths.sum() > 1:
+            return torch.zeros_like(sums).index_put((layout.mask,), norm(sums[layout.mask]).to(sums.dtype))
+        flat = F.batch_norm(sums.flatten(0, 1), norm.running_mean, norm.running_var, norm.weight, norm.bias)
+        return flat.view(sums.shape)
+
+
+def _sum_rows(rows: Tensor, windows: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():  # embedding_bag would become a slow ONNX loop
+        return sum((look_up(rows, slot) for slot in windows.unbind(2)[1:]), look_up(rows, windows[:, :, 0]))
+    return F.embedding_bag(windows.flatten(0, 1), rows, mode="sum").unflatten(0, windows.shape[:2])

@@ -1,0 +1,48 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .tokens import Layout
+
+# Part of the saved format: other values would scramble every saved table.
+HASH_PREVIOUS, HASH_CURRENT, HASH_OFFSET = 2_654_435_761, 40_503, 97
+# Lets the table reach useful scores at the learning rate that suits the rest of the model.
+GAIN = 8.0
+
+
+def hash_ngrams(previous: Tensor, current: Tensor, buckets: int) -> tuple[Tensor, Tensor]:
+    """The buckets of each token, and of each token with the one before it."""
+    bigrams = torch.add(previous * HASH_PREVIOUS + HASH_OFFSET, current, alpha=HASH_CURRENT)
+    return current & (buckets - 1), bigrams & (buckets - 1)
+
+
+class NgramScores(nn.Module):
+    """A linear model over hashed unigrams and bigrams, each weighted by its importance and scaled to unit length."""
+
+    importance: Tensor
+
+    def __init__(self, buckets: int, labels: int) -> None:
+        super().__init__()
+        self.sparse = False  # as in nn.Embedding
+        self.weight = nn.Parameter(torch.empty(buckets, labels))
+        self.register_buffer("importance", torch.empty(buckets))
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+        nn.init.ones_(self.importance)
+
+    def features(self, ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """Buckets and their weights, both [texts, 2 × width]: the unigrams, then the bigram that ends at each token."""
+        previous = F.pad(ids[:, :-1], (1, 0), value=-1)  # the first token pairs with the start of the text
+        buckets = torch.cat(hash_ngrams(previous, ids, self.weight.shape[0]), dim=1)
+        weights = self.importance.index_select(0, buckets.flatten()).view(buckets.shape)
+        if layout.padded:
+            weights = weights * layout.mask.repeat(1, 2)
+        return buckets, weights * (GAIN / torch.linalg.vector_norm(weights, dim=1, keepdim=True).clamp(min=1e-4))
+
+    def forward(self, ids: Tensor, layout: Layout) -> Tensor:
+        buckets, weights = self.features(ids, layout)
+        if torch.compiler.is_exporting():  # embedding_bag would become a slow ONNX loop
+            return (F.embedding(buckets, self.weight) * weights[:, :, None]).sum(1)
+        table = self.weight if torch.is_grad_enabled() else self.weight.detach()  # skips work kept for the gradient
+        return F.embedding_bag(buckets, table, per_sample_weights=weights, mode="sum", sparse=self.sparse)

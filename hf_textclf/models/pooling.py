@@ -1,0 +1,49 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .tokens import Layout, take_positions
+
+
+class Pooler(nn.Module):
+    """[texts, width, features] to [texts, features], over real positions only. An empty text gives zeros."""
+
+    def __init__(self, kind: str, features: int, bidirectional: bool = False) -> None:
+        super().__init__()
+        self.kind = kind
+        self.bidirectional = bidirectional
+        if kind == "attention":
+            self.score = nn.Sequential(nn.Linear(features, features), nn.Tanh(), nn.Linear(features, 1, bias=False))
+
+    def forward(self, states: Tensor, layout: Layout) -> Tensor:
+        pooled = getattr(self, f"_{self.kind}")(states, layout)
+        return pooled.masked_fill(layout.lengths[:, None] == 0, 0) if layout.padded else pooled
+
+    def _max(self, states: Tensor, layout: Layout) -> Tensor:
+        states = _hide_padding(states, layout)
+        if not states.requires_grad or torch.compiler.is_exporting():
+            return states.amax(1)
+        return states.gather(1, winning_positions(states)[:, None]).squeeze(1)
+
+    def _mean(self, states: Tensor, layout: Layout) -> Tensor:
+        return layout.zero_padding(states).sum(1) / layout.lengths.clamp(min=1)[:, None]
+
+    def _attention(self, states: Tensor, layout: Layout) -> Tensor:
+        return (_hide_padding(self.score(states), layout).softmax(1) * states).sum(1)
+
+    def _last(self, states: Tensor, layout: Layout) -> Tensor:
+        last = take_positions(states, (layout.lengths[:, None] - 1).clamp(min=0)).squeeze(1)
+        if not self.bidirectional:
+            return last
+        half = states.shape[2] // 2  # the backward direction ends at the first token
+        return torch.cat([last[:, :half], states[:, 0, half:]], dim=1)
+
+
+def _hide_padding(states: Tensor, layout: Layout) -> Tensor:
+    return states.masked_fill(~layout.mask[:, :, None], torch.finfo(states.dtype).min) if layout.padded else states
+
+
+def winning_positions(states: Tensor) -> Tensor:
+    """argmax over positions. Channels-last max pooling is vectorised on a CPU, which argmax is not."""
+    image = states.detach().contiguous()[:, None].permute(0, 3, 1, 2)
+    return F.max_pool2d(image, (1, states.shape[1]), return_indices=True)[1].flatten(1)

@@ -1,0 +1,108 @@
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from huggingface_hub.dataclasses import strict
+from torch import Tensor, nn
+
+from .configuration import TextClfConfig
+from .embedding import Vectors
+from .projection import TokenProjection
+
+GATES = {"rnn": 1, "gru": 3, "lstm": 4, "peephole": 4}
+# From this many texts on, stepping through projected tokens beats torch's fused layers at prediction on a CPU.
+MIN_TEXTS_TO_STEP = 32
+
+
+@strict
+class RecurrentConfig(TextClfConfig):
+    positive_fields = (*TextClfConfig.positive_fields, "hidden_size", "num_hidden_layers")
+
+    cell: Literal["lstm", "peephole", "gru", "rnn"] = "lstm"
+    hidden_size: int = 128
+    num_hidden_layers: int = 1
+    hidden_dropout: float | int = 0.2
+    rnn_activation: Literal["tanh", "sigmoid"] = "tanh"
+    peephole_weights: Literal["diagonal", "full"] = "diagonal"
+
+
+def tanh(values: Tensor) -> Tensor:
+    """torch's sigmoid is several times quicker than its tanh on some CPUs."""
+    if values.dtype != torch.float32 or values.requires_grad:
+        return values.tanh()
+    return (values + values).sigmoid_().mul_(2).sub_(1)
+
+
+class Recurrence(nn.Module):
+    """One layer in one direction, with torch's gate order: i, f, g, o for an LSTM, and r, z, n for a GRU.
+
+    The weights are plain parameters rather than an `nn.LSTM`, whose shared cuDNN buffer can break saving.
+    """
+
+    def __init__(self, config: RecurrentConfig, features: int) -> None:
+        super().__init__()
+        self.cell = config.cell
+        self.size = size = config.hidden_size
+        self.sigmoid_rnn = config.cell == "rnn" and config.rnn_activation == "sigmoid"
+        gates = GATES[config.cell] * size
+        self.input = TokenProjection(features, gates)
+        self.weight = nn.Parameter(torch.empty(gates, size))
+        self.bias = nn.Parameter(torch.empty(gates))
+        peephole_shape = (3, size, size) if config.peephole_weights == "full" else (3, size)
+        self.peephole = nn.Parameter(torch.empty(peephole_shape)) if config.cell == "peephole" else None
+
+    def reset_parameters(self) -> None:
+        for parameter in self.parameters(recurse=False):
+            nn.init.uniform_(parameter, -(self.size**-0.5), self.size**-0.5)
+
+    def forward(self, vectors: Vectors, backwards: bool = False) -> Tensor:
+        """States, [texts, width, size]. Padding comes last in either direction, so it reaches no real state."""
+        layout = vectors.layout
+        many = not torch.is_grad_enabled() and self.weight.is_cpu and len(layout.lengths) >= MIN_TEXTS_TO_STEP
+        if many or self.cell == "peephole" or self.sigmoid_rnn:
+            table, indices = self.input.project(vectors)
+            states = self._stepped(table, layout.reverse(indices) if backwards else indices)
+        else:
+            inputs = vectors.dense()
+            states = self._fused(layout.reverse(inputs) if backwards else inputs)
+        return layout.reverse(states) if backwards else states
+
+    def _fused(self, inputs: Tensor) -> Tensor:
+        start = inputs.new_zeros(1, inputs.shape[0], self.size)
+        weights = [self.input.weight, self.weight, self.bias, torch.zeros_like(self.bias)]
+        options = (True, 1, 0.0, torch.is_grad_enabled(), False, True)  # biases, layers, dropout, train, bi, batch
+        if self.cell == "lstm":
+            return torch.lstm(inputs, (start, start), weights, *options)[0]
+        return (torch.gru if self.cell == "gru" else torch.rnn_tanh)(inputs, start, weights, *options)[0]
+
+    def _stepped(self, table: Tensor, indices: Tensor) -> Tensor:
+        hidden = memory = table.new_zeros(len(indices), self.size)
+        by_step = indices.T.contiguous()
+        # With gradients, one look-up for all steps keeps the backward pass linear in the length.
+        inputs = F.embedding(by_step, table) if table.requires_grad else (table.index_select(0, i) for i in by_step)
+        states = []
+        for projected in inputs:
+            hidden, memory = self.step(projected, hidden, memory)
+            states.append(hidden)
+        return torch.stack(states, dim=1)
+
+    def step(self, projected: Tensor, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The next hidden state and cell memory, from W_x · x and the last ones."""
+        projected = projected + self.bias.to(projected.dtype)
+        if self.cell == "gru":
+            recurrent, split = F.linear(hidden, self.weight), 2 * self.size
+            reset, update = (projected[:, :split] + recurrent[:, :split]).sigmoid().chunk(2, dim=1)
+            candidate = tanh(torch.addcmul(projected[:, split:], reset, recurrent[:, split:]))
+            return torch.lerp(candidate, hidden, update), memory
+        gates = torch.addmm(projected, hidden, self.weight.T)
+        if self.cell == "rnn":
+            return (gates.sigmoid() if self.sigmoid_rnn else tanh(gates)), memory
+        write, keep, candidate, show = gates.chunk(4, dim=1)
+        memory = torch.addcmul(self._gate(keep, 1, memory) * memory, self._gate(write, 0, memory), tanh(candidate))
+        return self._gate(show, 2, memory) * tanh(memory), memory
+
+    def _gate(self, gate: Tensor, index: int, memory: Tensor) -> Tensor:
+        if self.peephole is not None:
+            weight = self.peephole[index].to(gate.dtype)
+            gate = torch.addcmul(gate, memory, weight) if weight.dim() == 1 else torch.addmm(gate, memory, weight.T)
+        return gate.sigmoid()
