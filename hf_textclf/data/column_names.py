@@ -53,13 +53,13 @@ def is_named(name: str, known: frozenset[str]) -> bool:
 
 def could_be_name(cell: str) -> bool:
     cell = cell.strip()
-    return len(cell) <= 40 and len(cell.split()) <= 3 and not re.search(r"[,!?，。！？]|\.$", cell)
+    return len(cell.encode()) <= 40 and len(cell.split()) <= 3 and not re.search(r"[,;|!?，。！？]|\.$", cell)
 
 
 def is_column_name(cell: str, options: ReadOptions) -> bool:
-    """Whether this is a usual name of a text or label column, or one that the user asked for."""
+    """Whether this is a usual name of a text, label or id column, or one that the user asked for."""
     given = [options.text_column, options.label_column]
     asked = [name for columns in given if columns is not None for name in (str(columns), *column_choices(columns))]
     if any(name_key(cell) == name_key(name) for name in asked if not name.isdecimal()):
         return True
-    return is_named(cell, TEXT_NAMES) or is_named(cell, LABEL_NAMES)
+    return is_named(cell, TEXT_NAMES) or is_named(cell, LABEL_NAMES) or name_key(cell) == "id"

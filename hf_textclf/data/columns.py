@@ -53,6 +53,8 @@ class _Column:
 
     @property
     def is_id(self) -> bool:
+        if self.is_ticks:
+            return False
         if known.is_id_name(self.name) and self.variety > 0.5:
             return True
         return (
@@ -69,7 +71,7 @@ class ColumnChooser:
         rows = rows if len(rows) else np.arange(len(first.cells))
         # At random, since a regular stride could fall in step with the order of the classes.
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS])
-        sample = first.cells.take(rows) if len(rows) < len(first.cells) else first.cells
+        sample = (first.cells.take(rows) if len(rows) < len(first.cells) else first.cells).flatten()
         self._columns = [
             _Column(name, _filled_values(column.combine_chunks()), is_list(column.type))
             for name, column in zip(sample.column_names, sample.columns, strict=True)
@@ -120,15 +122,16 @@ class ColumnChooser:
             column for column in filled if known.is_named(column.name, known.LABEL_NAMES)
         ]
         possible = [column for column in filled if not column.is_id]
-        if not named and len(possible) > 1 and self._table.has_header and all(column.is_ticks for column in possible):
-            return [column.name for column in possible]
+        if len(named) != 1 and len(possible) > 1 and self._table.has_header and all(c.is_ticks for c in possible):
+            # The column of a rare label may be empty throughout the sample.
+            return [column.name for column in others if column in possible or not column.values]
         return self._only(named or possible or [c for c in filled if not known.is_id_name(c.name)] or filled)
 
     def _only(self, candidates: list[_Column]) -> list[str]:
         if len(candidates) != 1:
             raise UserError(
                 f"Cannot tell which column of {self._table.name} holds the labels: {self._describe()}. "
-                "Choose with --label-column."
+                "Choose with --label-column; names joined by commas take several 0/1 columns."
             )
         return [candidates[0].name]
 

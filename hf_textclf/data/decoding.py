@@ -1,5 +1,6 @@
 """A file's bytes as text."""
 
+import codecs
 import gzip
 import io
 import zlib
@@ -10,15 +11,17 @@ from pathlib import Path
 from typing import IO, cast
 
 import chardet
+import numpy as np
+import pyarrow as pa
 
-from hf_textclf.data.limits import MAX_LINE_CHARACTERS
+from hf_textclf.data.limits import MAX_LINE_SIZE
 from hf_textclf.data.messages import first_line
 from hf_textclf.errors import UserError
 
 # Left to choose among every encoding, chardet misreads short cp1252 files. GB18030 includes GBK.
 LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252")
-BLOCK_CHARACTERS = 4_000_000
-_HEAD_CHARACTERS = 200_000
+BLOCK_SIZE = 4_000_000
+_HEAD_SIZE = 200_000
 _EVIDENCE_BYTES = 200_000
 
 
@@ -33,11 +36,13 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
 
 
 def _evidence(stream: IO[bytes]) -> bytes:
-    """The stretches that are not plain ASCII, however late they come: only they tell encodings apart."""
+    """The lines that are not ASCII, however late they come. Among many English ones, GBK passes for cp1252."""
     evidence = b""
     while len(evidence) < _EVIDENCE_BYTES and (stretch := stream.read(4096) + stream.readline(_EVIDENCE_BYTES)):
-        if not stretch.isascii() or b"\0" in stretch:
+        if b"\0" in stretch:  # UTF-16 or binary, which has no lines to pick from
             evidence += stretch
+        elif not stretch.isascii():
+            evidence += b"".join(line for line in stretch.splitlines(keepends=True) if not line.isascii())
     return evidence
 
 
@@ -61,25 +66,18 @@ class TextFile:
     @cached_property
     def head(self) -> str:
         """The first lines, enough to tell the format and the layout."""
-        with self.open() as stream:
-            return self.read_block(stream, _HEAD_CHARACTERS)
+        with self.open() as lines:
+            return lines.read_block(_HEAD_SIZE).decode()
 
     @contextmanager
-    def open(self) -> Iterator[IO[str]]:
+    def open(self) -> Iterator["Utf8Lines"]:
         with open_bytes(self.path, self.name) as binary:
             try:
-                stream = io.TextIOWrapper(binary, self.encoding, newline="\n")
+                text = io.TextIOWrapper(binary, self.encoding, newline="\n")
             except LookupError:
                 raise UserError(f"--encoding {self.encoding} is unknown. Try utf-8, utf-16, gbk or cp1252.") from None
             try:
-                # A lone CR ends a line only in a file without LF. Elsewhere it is part of a text.
-                start = stream.read(_HEAD_CHARACTERS)
-                stream.seek(0)
-                if "\r" in start and "\n" not in start.rstrip("\n"):
-                    stream.reconfigure(newline=None)
-                if start.startswith("\ufeff"):
-                    stream.read(1)
-                yield stream
+                yield Utf8Lines(_from_the_start(text, binary), self.name)
             except UnicodeError:
                 raise UserError(
                     f"{self.name} is not valid {self.encoding} at line {self._first_undecodable_line():,}. "
@@ -94,21 +92,61 @@ class TextFile:
             except UnicodeError:  # UTF-16 without its byte-order mark
                 return 1
 
-    def read_line(self, stream: IO[str]) -> str:
-        line = stream.readline(MAX_LINE_CHARACTERS + 1)
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise UserError(
-                f"{self.name} has a line of more than {MAX_LINE_CHARACTERS:,} characters. Put each row on its own line."
-            )
-        return line
 
-    def read_block(self, stream: IO[str], size: int | None = None, *, trim_end: bool = False) -> str:
-        """Whole lines, each ending in LF, or "" at the end. trim_end drops empty lines that close the file."""
-        block = stream.read(size or BLOCK_CHARACTERS)
-        rest = self.read_line(stream)
+def _from_the_start(text: io.TextIOWrapper, binary: IO[bytes]) -> IO[str] | IO[bytes]:
+    """The stream to read, placed after any byte-order mark."""
+    start = text.read(_HEAD_SIZE)
+    text.seek(0)
+    # A lone CR ends a line only in a file without LF. Elsewhere it is part of a text.
+    if "\r" in start and "\n" not in start.rstrip("\n"):
+        text.reconfigure(newline=None)
+    elif codecs.lookup(text.encoding).name in ("utf-8", "utf-8-sig"):
+        # Arrow wants UTF-8 too. Decoding and encoding again would be a third of the reading time.
+        binary.seek(3 if binary.read(3) == codecs.BOM_UTF8 else 0)
+        return binary
+    if start.startswith("\ufeff"):
+        text.read(1)
+    return text
+
+
+class Utf8Lines:
+    """Reads whole lines as valid UTF-8, with LF for CRLF."""
+
+    def __init__(self, stream: IO[str] | IO[bytes], name: str) -> None:
+        self._stream = stream
+        self._name = name
+
+    def read_line(self) -> str:
+        return self._rest_of_line().decode().replace("\r\n", "\n")
+
+    def read_block(self, size: int | None = None, *, trim_end: bool = False) -> bytes:
+        """Lines that each end in LF: all for a size of -1, none at the end. trim_end drops closing empty lines."""
+        block = _as_utf8(self._stream.read(size or BLOCK_SIZE))
+        rest = self._rest_of_line()
         block += rest
         if trim_end and not rest:
-            block = block.rstrip("\r\n")
-        if block and not block.endswith("\n"):
-            block += "\n"
-        return block.replace("\r\n", "\n") if "\r" in block else block
+            block = block.rstrip(b"\r\n")
+        if block and not block.endswith(b"\n"):
+            block += b"\n"
+        try:
+            pa.scalar(block).cast(pa.string())
+        except pa.ArrowInvalid:
+            raise UnicodeError from None
+        return block.replace(b"\r\n", b"\n") if b"\r" in block else block
+
+    def _rest_of_line(self) -> bytes:
+        line = self._stream.readline(MAX_LINE_SIZE + 1)
+        if len(line) > MAX_LINE_SIZE:
+            raise UserError(
+                f"{self._name} has a line of over {MAX_LINE_SIZE // 10**6} MB. Put each row on its own line."
+            )
+        return _as_utf8(line)
+
+
+def _as_utf8(piece: str | bytes) -> bytes:
+    return piece.encode() if isinstance(piece, str) else piece
+
+
+def count_lines(block: bytes) -> int:
+    """Several times as fast as bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hf_textclf.data.column_names import could_be_name, is_column_name
-from hf_textclf.data.decoding import TextFile
+from hf_textclf.data.decoding import TextFile, count_lines
 from hf_textclf.data.layout import SAMPLE_ROWS, Layout, find_layout, used_width
-from hf_textclf.data.limits import MAX_LINE_CHARACTERS
+from hf_textclf.data.limits import MAX_TEXT_CHARACTERS
 from hf_textclf.data.options import ReadOptions, spelled_character
 from hf_textclf.data.table import Chunk, Table
 from hf_textclf.errors import UserError
@@ -47,7 +47,7 @@ def evident_delimiter(head: str, options: ReadOptions) -> str | None:
         like_names = all(could_be_name(cell) and not cell.startswith(" ") for cell in cells)
         if len(cells) > 1 and (sum(known) > 1 or (any(known) and like_names)):
             return delimiter
-    return "\t" if sum("\t" in line.lstrip() for line in lines) > 0.75 * len(lines) else None
+    return "\t" if sum("\t" in line.lstrip() for line in lines) > max(1, 0.75 * len(lines)) else None
 
 
 def _find_dialect(file: TextFile, options: ReadOptions) -> Dialect:
@@ -59,18 +59,18 @@ def _find_dialect(file: TextFile, options: ReadOptions) -> Dialect:
     if found is None and evident is None:
         raise UserError(f"Cannot tell what separates the cells of {file.name}. Name it with --delimiter.")
     delimiter = evident or (found and found.delimiter) or ","
-    lines = [line for line in sample.split("\n") if delimiter in line]
+    after_delimiters = set(re.findall(f"{re.escape(delimiter)}(.)", re.sub(r'"[^"]*"', "x", sample)))
     return Dialect(
         delimiter,
         # A sample without quotes says nothing of later rows, so the usual quote stays in force.
         quote="'" if found and found.quotechar == "'" and '"' not in sample and delimiter != "\t" else '"',
         escape="\\" if found and (found.quotechar, found.escapechar) == ('"', "\\") else None,
-        padded=delimiter != "\t" and bool(lines) and all(f"{delimiter} " in line for line in lines),
+        padded=delimiter != "\t" and after_delimiters == {" "},
     )
 
 
 def read_delimited(file: TextFile, options: ReadOptions) -> Table:
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    csv.field_size_limit(5 * MAX_TEXT_CHARACTERS)  # also bounds the search for the end of an open quote
     dialect = _find_dialect(file, options)
     records = list(islice(_records(_lines(file.head), dialect, str), SAMPLE_ROWS))
     layout = find_layout([cells for _, cells in records], options, file.name)
@@ -80,7 +80,7 @@ def read_delimited(file: TextFile, options: ReadOptions) -> Table:
         "TSV" if dialect.delimiter == "\t" else "CSV",
         _chunks(file, dialect, layout, lines_above),
         encoding=file.encoding,
-        delimiter=dialect.delimiter,
+        delimiter=dialect.delimiter + " " * dialect.padded,
         has_header=layout.header_row is not None,
         row_word="line",
     )
@@ -93,33 +93,32 @@ def _lines(block: str) -> list[str]:
 def _chunks(file: TextFile, dialect: Dialect, layout: Layout, lines_above: int) -> Iterator[Chunk]:
     with file.open() as stream:
         for _ in range(lines_above):
-            file.read_line(stream)
+            stream.read_line()
         line = lines_above + 1
         # With one column, an empty line is a row with an empty text, even at the end.
-        while block := file.read_block(stream, trim_end=len(layout.names) > 1):
+        while block := stream.read_block(trim_end=len(layout.names) > 1):
             chunk = _parse_regular(block, dialect, layout.names, line)
             if chunk is not None:
-                line += block.count("\n")
+                line += count_lines(block)
             else:
-                lines = _lines(block)
-                records = _records(lines, dialect, lambda: file.read_line(stream).replace("\r\n", "\n"))
+                lines = _lines(block.decode())
+                records = _records(lines, dialect, stream.read_line)
                 chunk = _gather(records, layout.names, line)
                 line += len(lines)
             yield chunk
 
 
-def _parse_regular(block: str, dialect: Dialect, names: list[str], line: int) -> Chunk | None:
+def _parse_regular(block: bytes, dialect: Dialect, names: list[str], line: int) -> Chunk | None:
     """pyarrow's fast reading of a block, or None if the block has anything that pyarrow would read wrongly."""
-    if dialect.escape or dialect.padded or not dialect.delimiter.isascii() or "\r" in block or block[0] == "\ufeff":
+    if dialect.escape or dialect.padded or not dialect.delimiter.isascii() or b"\r" in block:
         return None
-    data = block.encode()
-    if dialect.quote in block and not _is_well_quoted(data, dialect):
+    if dialect.quote.encode() in block and not _is_well_quoted(block, dialect):
         return None
     as_strings = {f"f{position}": pa.string() for position in range(len(names))}
     try:
         cells = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=len(data) + 1, use_threads=False),
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=len(block) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter, quote_char=dialect.quote, newlines_in_values=True, ignore_empty_lines=False
             ),
@@ -130,18 +129,18 @@ def _parse_regular(block: str, dialect: Dialect, names: list[str], line: int) ->
     if cells.num_columns < len(names) or any(column.null_count < len(cells) for column in cells.columns[len(names) :]):
         return None
     chunk = Chunk.starting_at(line, pa.table(cells.columns[: len(names)], names=names))
-    if len(cells) != block.count("\n"):
+    if len(cells) != count_lines(block):
         breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in chunk.cells.columns)
         chunk.lines += np.cumsum(breaks) - breaks
     return chunk
 
 
-def _is_well_quoted(data: bytes, dialect: Dialect) -> bool:
+def _is_well_quoted(block: bytes, dialect: Dialect) -> bool:
     delimiter, quote = re.escape(dialect.delimiter), dialect.quote
     # In a TSV, a quoted cell over several lines may be two stray quotes, which _records can tell.
     inside = f"[^{quote}\\n]" if dialect.delimiter == "\t" else f"[^{quote}]"
     cell = f"(?:{quote}(?:{inside}|{quote}{quote})*{quote}|[^{quote}{delimiter}\\n][^{delimiter}\\n]*)?"
-    return pc.match_substring_regex(pa.scalar(data), f"^(?:{cell}[{delimiter}\\n])*$").as_py()
+    return pc.match_substring_regex(pa.scalar(block), f"^(?:{cell}[{delimiter}\\n])*$").as_py()
 
 
 def _records(lines: list[str], dialect: Dialect, next_line: Callable[[], str]) -> Iterator[tuple[int, list[str]]]:
@@ -150,11 +149,13 @@ def _records(lines: list[str], dialect: Dialect, next_line: Callable[[], str]) -
     A line whose quotes enclose no cell, such as a TSV row that starts with a lone quote, keeps them as text.
     """
     start = end = 0
+    # A quote left open before this line fails just as the last one did. Not trying again keeps the time linear.
+    failed_at = 0
 
     def lines_from_start() -> Iterator[str]:
         nonlocal end
         end = start
-        while True:
+        while not start < end < failed_at:
             if end == len(lines):
                 if not (line := next_line()):
                     return
@@ -178,7 +179,7 @@ def _records(lines: list[str], dialect: Dialect, next_line: Callable[[], str]) -
             cells = None
         if cells is None or (end - start > 1 and dialect.delimiter == "\t" and _are_rows(lines[start:end], cells)):
             cells = _split_loosely(lines[start].removesuffix("\n"), dialect)
-            reader, end = None, start + 1
+            reader, failed_at, end = None, max(failed_at, end), start + 1
         yield end - start, cells
         start = end
 

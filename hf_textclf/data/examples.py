@@ -1,6 +1,7 @@
 """A table's rows as texts and labels, with an account of every row that is left out."""
 
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hf_textclf.data.column_names import name_key
 from hf_textclf.data.columns import ColumnChooser, NoLabelsError
 from hf_textclf.data.label_cells import LabelCells, Labels
 from hf_textclf.data.line_files import FASTTEXT
@@ -22,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 TEXT_SCHEMA = pa.schema({"text": pa.string()})
 _LINES_SHOWN = 5
+_TOTAL_WORDS = ("total", "grand total", "sum", "合计", "总计")
 _PROBLEM_WORDS = {"single": "single-label", "multi": "multi-label", "regression": "regression"}
 
 
@@ -89,10 +92,14 @@ class ExampleReader:
             )
         column = labels.values.take(codes)
         rows = rows.append_column("label", column)
-        if column.null_count:
-            missing = column.is_null().to_numpy(zero_copy_only=False)
-            self._skip("without a label", lines[missing])
-            rows = take_rows(rows, np.flatnonzero(~missing))
+        wanted = column.is_valid().to_numpy(zero_copy_only=False).copy()
+        self._skip("without a label", lines[~wanted])
+        if wanted[-1] and _ends_in_total(rows, codes) and (table.delimiter or table.format.startswith("workbook")):
+            self._skip("holding a total", lines[-1:])
+            wanted[-1] = False
+        self._warn_of_swallowed_rows(rows, labels, lines)
+        if not wanted.all():
+            rows = take_rows(rows, np.flatnonzero(wanted))
         self._report(len(rows), labels)
         form = (table.format, table.encoding, table.delimiter, table.has_header)
         return rows, labels, Reading(*form, self._columns, self._texts, self._labels, labels.separator, self._skipped)
@@ -134,6 +141,20 @@ class ExampleReader:
             found[among] &= np.array([cell.strip() in (value, "[]") for cell in cells])
         return found
 
+    def _warn_of_swallowed_rows(self, rows: pa.Table, labels: Labels, lines: np.ndarray) -> None:
+        """Two stray quotes make one valid cell of all the rows between them. The labels inside give it away."""
+        if self._table.delimiter is None or labels.problem_type != "single":
+            return
+        names = "|".join(re.escape(name) for name in labels.values[:100].to_pylist() if name and len(name) < 100)
+        delimiter = re.escape(self._table.delimiter)
+        found = pc.match_substring_regex(rows["text"], f"{delimiter}({names})\n|\n({names}){delimiter}").to_numpy()
+        if names and found.any():
+            logger.warning(
+                "%s: the text at line %d seems to hold other rows. Look there for a stray quote.",
+                self._table.name,
+                lines[found.argmax()],
+            )
+
     def _skip(self, reason: str, lines: np.ndarray) -> None:
         if len(lines):
             self._skipped.setdefault(reason, RowTally()).add(lines)
@@ -165,6 +186,11 @@ class ExampleReader:
         if self._skipped:
             total = sum(tally.count for tally in self._skipped.values())
             logger.warning("%s: skipped %s: %s.", table.name, counted(total, "row"), self._describe_skipped())
+
+
+def _ends_in_total(rows: pa.Table, codes: np.ndarray) -> bool:
+    """Whether the last row is a spreadsheet's sum of the label column."""
+    return name_key(rows["text"][-1].as_py()).rstrip(":") in _TOTAL_WORDS and codes[-1] not in codes[:-1]
 
 
 def _has_same_columns(like: Reading, columns: list[str]) -> bool:

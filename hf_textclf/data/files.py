@@ -13,7 +13,7 @@ from hf_textclf.data.delimited import evident_delimiter, read_delimited
 from hf_textclf.data.json_files import read_json, starts_like_json
 from hf_textclf.data.line_files import looks_like_fasttext, read_fasttext, read_plain_lines
 from hf_textclf.data.options import ReadOptions, TextFormat
-from hf_textclf.data.table import NoRowsError, Table
+from hf_textclf.data.table import Table
 from hf_textclf.errors import UserError
 
 _DELIMITED_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
@@ -32,7 +32,7 @@ def open_file(path: Path, options: ReadOptions, *, labelled: bool) -> Iterator[T
     is_stdin = str(path) == "-"
     name = "standard input" if is_stdin else str(path)
     if not is_stdin and not path.exists():
-        raise UserError(f"{name} does not exist. Check the path.")
+        raise UserError(f"{name} does not exist. Check the path (a Hub dataset id has the form owner/name).")
     if not is_stdin and path.is_dir():
         raise UserError(f"{name} is a folder. Give one of the files in it.")
     if not is_stdin and path.is_file():
@@ -62,7 +62,7 @@ def _read(path: Path, name: str, options: ReadOptions, labelled: bool) -> Table:
     file = TextFile(path, name, options.encoding)
     text_format = options.format or _text_format(file, options, labelled)
     if text_format != "lines" and not file.head.strip():
-        raise NoRowsError(f"{name} is empty. Check that it was saved or exported in full.")
+        raise UserError(f"{name} is empty. Check that it was saved or exported in full.")
     match text_format:
         case "json":
             return read_json(file)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from hf_textclf.data.decoding import BLOCK_CHARACTERS, TextFile
+from hf_textclf.data.decoding import BLOCK_SIZE, TextFile
 from hf_textclf.data.files import TABLE_SUFFIXES, format_suffix
-from hf_textclf.data.limits import MAX_TEXT_CHARACTERS
 from hf_textclf.data.messages import counted, listed_quoted
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.data.table import Table, numbered_chunks
@@ -95,11 +94,11 @@ def read_class_folders(root: Path, options: ReadOptions) -> Table:
             for path in _text_files(folder):
                 file = TextFile(path, str(path), options.encoding)
                 with file.open() as stream:
-                    text = file.read_block(stream, MAX_TEXT_CHARACTERS + 1).rstrip("\n")
+                    text = stream.read_block(-1).decode().rstrip("\n")
                 encodings.add(file.encoding)
                 rows.append({"text": text, "label": folder.name})
                 size += len(text)
-                if size > BLOCK_CHARACTERS:
+                if size > BLOCK_SIZE:
                     yield pa.Table.from_pylist(rows)
                     rows, size = [], 0
         table.encoding = ", ".join(sorted(encodings))

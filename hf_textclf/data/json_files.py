@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from hf_textclf.data.decoding import TextFile
+from hf_textclf.data.decoding import TextFile, count_lines
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.data.table import CHUNK_ROWS, Table, cell_text, numbered_chunks, to_column, unique_names
 from hf_textclf.errors import UserError
@@ -27,7 +27,8 @@ def read_json(file: TextFile) -> Table:
     if _has_record_per_line(file.head):
         return Table(file.name, "JSON Lines", numbered_chunks(_line_blocks(file)), file.encoding, row_word="line")
     with file.open() as stream:
-        records = _records_in(_parse(stream.read(), file.name, 1), file.name)
+        document = stream.read_block(-1).decode()
+    records = _records_in(_parse(document, file.name, 1), file.name)
     parts = (_to_table(records[start : start + CHUNK_ROWS]) for start in range(0, len(records), CHUNK_ROWS))
     return Table(file.name, "JSON", numbered_chunks(parts), file.encoding, row_word="record")
 
@@ -53,30 +54,29 @@ def _line_blocks(file: TextFile) -> Iterator[pa.Table]:
     schema = _parse_lines(file.head.split("\n")[:-1][:_SCHEMA_LINES], file.name, 1).schema
     line = 1
     with file.open() as stream:
-        while block := file.read_block(stream, trim_end=True):
+        while block := stream.read_block(trim_end=True):
             cells = _parse_regular(block, schema)
             if cells is None:
-                cells = _parse_lines(block.split("\n")[:-1], file.name, line)
+                cells = _parse_lines(block.decode().split("\n")[:-1], file.name, line)
                 schema = cells.schema
             line += len(cells)
             yield cells
 
 
-def _parse_regular(block: str, schema: pa.Schema) -> pa.Table | None:
+def _parse_regular(block: bytes, schema: pa.Schema) -> pa.Table | None:
     """pyarrow's fast reading of a block, or None unless each line is one object that fits the schema."""
-    data = block.encode()
-    if not data.startswith(b"{"):
+    if not block.startswith(b"{"):
         return None
     try:
         cells = pyarrow.json.read_json(
-            pa.BufferReader(data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pa.BufferReader(block),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
-        cells.validate(full=True)
+        cells.validate(full=True)  # an escape can spell half of an emoji
     except pa.ArrowException:
         return None
-    return cells if len(cells) == data.count(b"\n") else None
+    return cells if len(cells) == count_lines(block) else None
 
 
 def _parse_lines(lines: list[str], name: str, first: int) -> pa.Table:

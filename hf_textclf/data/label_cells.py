@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hf_textclf.data.column_names import name_key
 from hf_textclf.data.columns import TICKS
 from hf_textclf.data.labels import label_name
+from hf_textclf.data.limits import MAX_LABELS
 from hf_textclf.data.messages import listed, quoted
 from hf_textclf.data.options import ProblemType, ReadOptions, spelled_character
 from hf_textclf.data.table import Chunk, Table, is_list, to_strings
@@ -58,10 +60,25 @@ class LabelCells:
                 self._codes[cell] = len(self._codes)
                 self._first_lines.append(line)
             codes.append(self._codes[cell])
+        self._refuse_endless_ids(cells)
         return np.array(codes, np.int32)[indices]
 
+    def _refuse_endless_ids(self, latest: list[Cell]) -> None:
+        """Stops early in a large file. Amounts and combinations of labels may well be this varied; words may not."""
+        if len(self._codes) < 5 * MAX_LABELS or self._options.problem_type in ("regression", "multi") or not latest:
+            return
+        if all(isinstance(cell, str) and re.fullmatch(r"[\w-]+", cell) for cell in latest):
+            raise UserError(
+                f"Column {quoted(self._columns[0])} of {self._table.name} looks like an id: it has far more values "
+                f"than the limit of {MAX_LABELS:,} labels. "
+                "Choose the labels with --label-column, or use --problem-type regression if they are amounts."
+            )
+
     def _distinct(self, column: pa.Array) -> tuple[list[Cell], np.ndarray]:
-        if pa.types.is_nested(column.type.value_type if is_list(column.type) else column.type):
+        items = column.flatten() if is_list(column.type) else column
+        # Lists of fractions are probabilities or vectors, and no names.
+        are_vectors = is_list(column.type) and pa.types.is_floating(items.type) and not items.equals(pc.floor(items))
+        if are_vectors or pa.types.is_nested(items.type):
             raise UserError(
                 f"Column {quoted(self._columns[0])} of {self._table.name} holds {column.type}, not labels. "
                 "Choose another with --label-column."
@@ -132,7 +149,7 @@ class LabelCells:
         """Mostly numbers, not all whole. The odd "n/a" among them is then an error, not a reason to make classes."""
         numbers = [code for code, cell in enumerate(cells) if isinstance(cell, str) and _NUMBER.fullmatch(cell)]
         labelled = sum(int(count) for cell, count in zip(cells, counts, strict=True) if cell)
-        has_fraction = any("." in cells[code] or "e-" in cells[code] for code in numbers)
+        has_fraction = any("." in cells[code] or "e-" in str(cells[code]).lower() for code in numbers)
         return has_fraction and counts[numbers].sum() >= 0.8 * labelled
 
     def _numbers(self, cells: list[Cell]) -> list[float | None]:
@@ -160,7 +177,7 @@ class LabelCells:
         recurring = [[uses[name] > 1 for name in names] for names in combinations if len(names) > 1]
         could_be_numbers = separator == "," and all(_DECIMAL_COMMA.fullmatch(cell) for cell in cells if cell)
         code = next(code for code, cell in enumerate(cells) if separator in cell)
-        if not could_be_numbers and not any(map(any, recurring)):
+        if not could_be_numbers and separator != "|" and not any(map(any, recurring)):
             logger.info(
                 "%s: took %s for one class. --problem-type multi splits it.", self._table.name, quoted(cells[code])
             )

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from hf_textclf.data.column_names import name_key
 from hf_textclf.data.examples import ExampleReader, Reading
 from hf_textclf.data.labels import REGRESSION_NAMES, label_name, natural_order
 from hf_textclf.data.options import ProblemType, ReadOptions
@@ -77,8 +78,8 @@ class LabelledData:
 
     @cached_property
     def text_keys(self) -> np.ndarray:
-        """A 64-bit hash of each text, equal for texts that differ only in letter case or spacing."""
-        return self._hash_texts(lambda text: " ".join(text.lower().split()))
+        """A 64-bit hash of each text, equal for texts that differ only in letter case, width or spacing."""
+        return self._hash_texts(name_key)
 
     def _hash_texts(self, normalise: Callable[[str], str]) -> np.ndarray:
         texts = (text for chunk in self.texts.chunks for text in chunk.to_pylist())

@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     from hf_textclf.data.labelled import LabelledData
 
 REGRESSION_NAMES = ("value",)
+# A whole number as pandas (1.0) or numpy.savetxt (1.000e+00) writes it.
 _WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[eE]\+\d\d")
 
 
 def label_name(value: Any) -> str:
     """The name of a label value: 1, 1.0, "1.0" and " 1" are all "1", while "007" stays. "" if it is missing."""
     name = unicodedata.normalize("NFC", cell_text(plain_value(value))).strip()
+    if _SCIENTIFIC.fullmatch(name):
+        return cell_text(float(name))
     whole = _WHOLE_FLOAT.fullmatch(name)
     return whole[1] if whole else name
 

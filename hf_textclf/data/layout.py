@@ -7,7 +7,7 @@ from statistics import median, median_high
 
 from hf_textclf.data.column_names import could_be_name, is_column_name, name_key
 from hf_textclf.data.messages import counted, listed_quoted
-from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.options import ReadOptions, spelled_character
 from hf_textclf.data.table import unique_names
 from hf_textclf.errors import UserError
 
@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 SAMPLE_ROWS = 2000
 _MOST_TITLE_ROWS = 30
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?\s*")
+_NO_NUMBER = re.compile(r"n/?a|nan|null|none|-?inf(inity)?|#\S+[!?a]|[-?]", re.IGNORECASE)
 
 Row = list[str]
 
@@ -41,7 +42,9 @@ def find_layout(rows: list[Row], options: ReadOptions, name: str) -> Layout:
     """The layout that the first rows show."""
     header_row = _find_header(rows, options, name) if any(map(used_width, rows)) else None
     if header_row is None:
-        return Layout(unique_names([""] * _width_without_header(rows)), None)
+        # Spaces can only set a label off from the words of its text.
+        is_spaced = spelled_character(options.delimiter or "") == " "
+        return Layout(unique_names([""] * (2 if is_spaced else _width_without_header(rows))), None)
     if title := [row for row in rows[:header_row] if used_width(row)]:
         logger.info("%s: skipped %s above the header.", name, counted(len(title), "row"))
     header = rows[header_row]
@@ -83,7 +86,8 @@ def _find_header(rows: list[Row], options: ReadOptions, name: str) -> int | None
             return count
         # One known word may as well be a title, a label or a very short text.
         is_title = index < first_full and (_filled(rows[first_full]) > 1 and _is_header(rows, first_full))
-        is_among_data = index > first_full and used_width(rows[index - 1]) > 0
+        is_under_group_names = index == first_full + 1 and _is_header(rows, index)
+        is_among_data = index > first_full and used_width(rows[index - 1]) > 0 and not is_under_group_names
         return 0 if is_title or is_among_data or _recurs_below(rows, index) else 1
 
     best = max(occupied[:_MOST_TITLE_ROWS], key=known_names)
@@ -121,10 +125,10 @@ def _is_header(rows: list[Row], index: int) -> bool | None:
     cells = [cell.strip() for cell, _ in columns]
     if len(cells) > 1 and cells == [str(position) for position in range(len(cells))]:
         return True  # how pandas writes unnamed columns
-    if any(map(_NUMBER.fullmatch, cells)) or _recurs_below(rows, index):
+    if any(_NUMBER.fullmatch(cell) or _NO_NUMBER.fullmatch(cell) for cell in cells) or _recurs_below(rows, index):
         return False
     if any(values and all(map(_NUMBER.fullmatch, values)) for _, values in columns):
-        return True
+        return all(map(could_be_name, cells)) or (None if len(cells) > 1 else False)
     if len(cells) == 1 or not all(map(could_be_name, cells)):
         return False
     repeats = any(values and len(set(values)) <= len(values) / 2 for _, values in columns)

@@ -21,8 +21,8 @@ def looks_like_fasttext(head: str) -> bool:
 
 def _line_blocks(file: TextFile) -> Iterator[pa.Array]:
     with file.open() as stream:
-        while block := file.read_block(stream):
-            yield pc.split_pattern(pa.scalar(block.encode()).cast(pa.string()), "\n").values[:-1]
+        while block := stream.read_block():
+            yield pc.split_pattern(pa.scalar(block).cast(pa.string()), "\n").values[:-1]
 
 
 def read_plain_lines(file: TextFile, has_header: bool) -> Table:

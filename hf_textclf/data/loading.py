@@ -116,6 +116,9 @@ def check_trainable(data: LabelledData) -> None:
             f"Column {column} has {len(counts):,} labels, and the limit is {MAX_LABELS:,}. "
             "Merge or remove the rare ones, or change --label-column."
         )
+    # Such a class is often a slip of the keyboard, or a header or footer taken for data.
+    if data.problem_type == "single" and (lonely := [name for name, count in counts.items() if count == 1]):
+        logger.warning("%s: classes with one row only: %s.", data.name, listed_quoted(lonely))
 
 
 def _first(parts: dict[str, Part]) -> Part:

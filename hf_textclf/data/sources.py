@@ -47,8 +47,8 @@ def find_parts(source: Any, options: ReadOptions, role: str = "train") -> dict[s
 
 def _could_be_hub_id(source: str) -> bool:
     path = Path(source)
-    is_local = path.exists() or format_suffix(path) in DATA_SUFFIXES or ("/" in source and path.parent.is_dir())
-    return not is_local and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source, re.ASCII) is not None
+    is_local = path.exists() or format_suffix(path) in DATA_SUFFIXES or path.parent.is_dir()
+    return not is_local and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII) is not None
 
 
 def _from_datasets(name: str, load: Callable[[Any], Any]) -> Any:

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from hf_textclf.data.messages import first_line
+from hf_textclf.errors import UserError
+
 _IN_MEMORY_BYTES = 8_000_000
 _TAKE_BYTES = 16_000_000
 
@@ -17,9 +20,14 @@ def store(parts: Iterable[pa.Table], schema: pa.Schema) -> pa.Table:
     The file has no name, so the system removes it with the table's last user, even if the process is killed.
     """
     with tempfile.TemporaryFile(prefix="hf-textclf-") as file:
-        with pa.ipc.new_stream(file, schema) as writer:
-            for part in parts:
-                writer.write_table(part)
+        try:
+            with pa.ipc.new_stream(file, schema) as writer:
+                for part in parts:
+                    writer.write_table(part)
+        except OSError as error:
+            raise UserError(
+                f"Cannot keep the rows in {tempfile.gettempdir()}: {first_line(error)}. Set TMPDIR to another folder."
+            ) from None
         size = file.tell()
         file.seek(0)
         content = file.read() if size < _IN_MEMORY_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -28,10 +28,12 @@ class Chunk:
         return cls(cells, np.arange(line, line + len(cells)))
 
     def column(self, name: str) -> pa.Array:
-        """All null where the chunk lacks the column, as a stretch of JSON Lines may."""
-        if name not in self.cells.column_names:
-            return pa.nulls(len(self.cells))
-        column = self.cells[name].combine_chunks()
+        """A column, or an object's field such as "data.text". All null if absent, as it may be from some JSON Lines."""
+        cells = self.cells if name in self.cells.column_names else self.cells.flatten()
+        if name not in cells.column_names:
+            return pa.nulls(len(cells))
+        column = cells[name]
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
@@ -53,13 +55,9 @@ class Table:
         self.chunks = (chunk for chunk in self.chunks if len(chunk.cells))
         first = next(self.chunks, None)
         if first is None:
-            raise NoRowsError(f"{self.name} has no rows of data. Check that it was saved or exported in full.")
+            raise UserError(f"{self.name} has no rows of data. Check that it was saved or exported in full.")
         self.chunks = chain([first], self.chunks)
         return first
-
-
-class NoRowsError(UserError):
-    pass
 
 
 def numbered_chunks(parts: Iterable[pa.Table], line: int = 1) -> Iterator[Chunk]:

@@ -5,7 +5,14 @@ import logging
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from hf_textclf.data.column_names import is_column_name, name_key
 from hf_textclf.data.layout import SAMPLE_ROWS, find_layout
@@ -49,11 +56,25 @@ def _typed(value: Any) -> Any:
 def _rows(sheet: CalamineSheet) -> list[list[Any]]:
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     # A label merged down over several rows is stored in the first of them only.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, right) in _merged_ranges(sheet):
         if left == right and top < len(rows) and left < len(rows[top]):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
     return rows
+
+
+def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:
+        return []
+
+
+def _load_sheet(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _choose_sheet(workbook: CalamineWorkbook, name: str, options: ReadOptions) -> CalamineSheet:
@@ -65,9 +86,9 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str, options: ReadOptions) -
             matches = names[int(asked) :]
         if not matches:
             raise UserError(f"{name} has no sheet {quoted(asked)}. Give --sheet one of {listed_quoted(names, 20)}.")
-        return workbook.get_sheet_by_name(matches[0])
+        return _load_sheet(workbook, matches[0])
     shown = [
-        workbook.get_sheet_by_name(sheet.name)
+        _load_sheet(workbook, sheet.name)
         for sheet in workbook.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -92,18 +93,24 @@ def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
     ):
         sheet = workbook.add_worksheet()
         for position, name in enumerate(schema.names):
-            sheet.write_string(0, position, name)
+            _write_text(sheet, 0, position, name)
         columns = ([_flat(column.combine_chunks()).to_pylist() for column in part.columns] for part in parts)
         for row, values in enumerate((values for part in columns for values in zip(*part, strict=True)), 1):
             for position, value in enumerate(values):
                 if isinstance(value, int | float) and abs(value) < _EXACT_IN_A_SHEET:
                     sheet.write(row, position, value)
                 elif value is not None and not (isinstance(value, float) and math.isnan(value)):
-                    # Unlike write, write_string never makes a formula or a link.
                     cut += len(str(value)) > _CELL_CHARACTERS
-                    sheet.write_string(row, position, str(value)[:_CELL_CHARACTERS])
+                    _write_text(sheet, row, position, str(value)[:_CELL_CHARACTERS])
     if cut:
         logger.warning("Cut %s to the %s characters that xlsx allows.", counted(cut, "cell"), f"{_CELL_CHARACTERS:,}")
+
+
+def _write_text(sheet: Any, row: int, position: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would copy this into the file as XML
+        sheet.write_rich_string(row, position, text[0], text[1], text[2:])
+    else:  # unlike write, this never makes a formula or a link
+        sheet.write_string(row, position, text)
 
 
 def _fitting_a_sheet(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

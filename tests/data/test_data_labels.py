@@ -1,0 +1,163 @@
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+
+from hf_textclf.data.labelled import from_lists, label_name
+from hf_textclf.data.labels import LabelSpace
+from hf_textclf.data.loading import check_trainable
+from hf_textclf.errors import UserError
+
+SETS = [["a", "b"], ["a"], [], ["b"]]
+
+
+def labelled(labels, problem_type=None):
+    return from_lists([f"text {index}" for index in range(len(labels))], labels, problem_type)
+
+
+def as_tsv(cells):
+    return "text\tlabel\n" + "".join(f"text {index}\t{cell}\n" for index, cell in enumerate(cells))
+
+
+def test_label_name():
+    ones = [1, 1.0, "1", " 1", "1.0", np.int8(1), np.float32(1), "1.000e+00"]
+    assert {label_name(value) for value in ones} == {"1"}
+    assert [label_name(value) for value in ("007", "1.10", True, None, np.nan)] == ["007", "1.10", "True", "", ""]
+
+
+def test_spellings_merge_into_the_commonest(notes):
+    assert labelled(["spam", "Spam ", " Spam", "ＳＰＡＭ", "ham"]).labels.to_pylist() == ["Spam"] * 4 + ["ham"]
+    assert "'spam' into 'Spam'" in notes.text
+
+
+def test_names_are_in_natural_order():
+    names = labelled(["zebra", 10, "c10", 2, "Apple", -1, "c2"]).label_names
+    assert names == ("-1", "2", "10", "Apple", "c2", "c10", "zebra")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a,b", "a", "", "b"],
+        ["a | b", "a", "", "b"],
+        ["a；b", "a", "", "b"],
+        ["['a', 'b']", "['a']", "[]", "['b']"],
+        ['["a","b"]', "a", "", '["b"]'],
+        ["['a' 'b']", "['a']", "[]", "['b']"],
+    ],
+)
+def test_multi_label_cells(cells, saved, pairs):
+    assert [label for _, label in pairs(saved(as_tsv(cells)))] == SETS
+
+
+def test_one_column_per_label(saved, pairs, refusal):
+    path = saved("id,comment_text,a,b\n7,one,1,1\n8,two,1,0\n9,three,0,\n10,four,0,1.0\n")
+    assert [label for _, label in pairs(path)] == SETS
+    assert "has '7' at line 2" in refusal(path, label_column="id,a")
+    assert pairs(saved("text,a,b\none,1,0\ntwo,0,1\n")) == [("one", "a"), ("two", "b")]
+
+
+def test_a_comma_in_a_class_name_does_not_split_it(saved, pairs):
+    cells = ["Food, Drink", "Toys", "Food, Drink"]
+    assert [label for _, label in pairs(saved(as_tsv(cells)))] == cells
+
+
+def test_ambiguous_cells_are_asked_about(saved, pairs, refusal):
+    path = saved(as_tsv(["Home, Garden", "Home, Kitchen", "Toys"]))
+    assert "--problem-type single" in refusal(path)
+    assert pairs(path, problem_type="single")[0][1] == "Home, Garden"
+    assert pairs(path, label_separator=",")[0][1] == ["Home", "Garden"]
+    path = saved(as_tsv(["3,5", "4", "1,25"]))
+    assert "--problem-type regression" in refusal(path)
+    assert [label for _, label in pairs(path, problem_type="regression")] == [3.5, 4, 1.25]
+    assert pairs(path, problem_type="multi")[0][1] == ["3", "5"]
+    assert "'1,234'" in refusal(saved(as_tsv(["1,234", "5"])), problem_type="regression")
+
+
+def test_regression(saved, refusal):
+    data = labelled([0.5, 2.0, None, -1.25])
+    assert LabelSpace.of(data) == LabelSpace(("value",), "regression")
+    targets = LabelSpace.of(data).encode(data)
+    assert (targets.tolist(), targets.dtype) == ([0.5, 2, -1.25], np.float32)
+    assert labelled([1.0, 2.0]).problem_type == "single"
+    assert labelled([1, 2], "regression").labels.to_pylist() == [1.0, 2.0]
+    message = refusal(saved(as_tsv([0.5, 1, 2, 3, "n/a"])))
+    assert "Line 6" in message and "'n/a'" in message
+
+
+@pytest.mark.parametrize("container", [list, tuple, np.array, pd.Series, pd.Categorical, iter])
+def test_containers(container):
+    data = from_lists(container(["one", "two"]), container([2, 1]))
+    assert data.dataset.to_dict() == {"text": ["one", "two"], "label": ["2", "1"]}
+
+
+def test_a_datasets_column_keeps_its_class_names():
+    dataset = datasets.Dataset.from_dict({"text": ["one", "two"], "label": [1, 0]})
+    dataset = dataset.cast_column("label", datasets.ClassLabel(names=["zebra", "apple"]))
+    data = from_lists(dataset["text"], dataset["label"])
+    assert (data.labels.to_pylist(), data.label_names) == (["apple", "zebra"], ("zebra", "apple"))
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.DataFrame, lambda rows: np.array(rows, bool)])
+def test_a_matrix_keeps_every_column(container):
+    matrix = [[1, 0, 1, 0], [0, 0, 0, 0], [0, 1, 0, 0]]
+    data = labelled(container(matrix))
+    assert data.label_names == ("0", "1", "2", "3")
+    assert LabelSpace.of(data).encode(data).tolist() == matrix
+
+
+def test_sets_of_labels():
+    assert labelled([set(labels) for labels in SETS]).labels.to_pylist() == SETS
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((["one"], [1, 2]), "1 texts but 2 labels"),
+        (("one", "two"), "are one str"),
+        (([], []), "no rows"),
+        ((["one"], [[0.2, 0.8]]), "not labels"),
+        ((["one"], [["a", "b"]], "single"), "several labels"),
+    ],
+)
+def test_bad_lists(arguments, cause):
+    with pytest.raises(UserError, match=cause):
+        from_lists(*arguments)
+
+
+def test_encoding_matches_other_spellings_and_names_unknown_labels():
+    space = LabelSpace(("zebra", "Apple", "1"), "single")
+    targets = space.encode(labelled([1.0, "APPLE ", "zebra"]))
+    assert (targets.tolist(), targets.dtype) == ([2, 1, 0], np.int64)
+    with pytest.raises(UserError, match="not trained on: 'mango'"):
+        space.encode(labelled(["zebra", "mango"]))
+    with pytest.raises(UserError, match="--problem-type"):
+        space.encode(labelled(SETS))
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (["a", "A"], "one class only"),
+        (list(range(50)), "looks like an id"),
+        ([0.5, 0.5], "one value only"),
+        ([["a"], ["a"]], "same labels"),
+        (list(range(20_001)) * 2, "limit is 20,000"),
+    ],
+    ids=range(5),
+)
+def test_untrainable_labels(labels, cause):
+    with pytest.raises(UserError, match=cause):
+        check_trainable(labelled(labels))
+
+
+def test_ids_beyond_the_limit_stop_the_reading(monkeypatch):
+    monkeypatch.setattr("hf_textclf.data.label_cells.MAX_LABELS", 2)
+    with pytest.raises(UserError, match="looks like an id"):
+        labelled(list(range(10)))
+    assert len(labelled([index / 3 for index in range(10)])) == 10
+
+
+def test_a_one_row_class_trains_with_a_warning(notes):
+    check_trainable(labelled(["a", "a", "b"]))
+    assert "one row only: 'b'" in notes.text

@@ -1,0 +1,58 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from hf_textclf.data.labelled import from_lists
+from hf_textclf.data.loading import load_splits
+from hf_textclf.data.splitting import split_validation
+
+
+def numbered(count):
+    return [f"text {index}" for index in range(count)]
+
+
+def test_the_split_is_stratified_complete_and_seeded():
+    data = from_lists(numbered(201), ["a"] * 150 + ["b"] * 50 + ["lonely"])
+    train, validation = split_validation(data, 0.2, seed=0)
+    assert validation.label_counts == {"a": 30, "b": 10}
+    assert train.label_counts == {"a": 120, "b": 40, "lonely": 1}
+    assert sorted(train.texts.to_pylist() + validation.texts.to_pylist()) == sorted(numbered(201))
+    assert split_validation(data, 0.2, seed=0)[1].fingerprint() == validation.fingerprint()
+    assert split_validation(data, 0.2, seed=1)[1].fingerprint() != validation.fingerprint()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_text_is_on_both_sides_and_every_label_is_trained(seed):
+    random = np.random.default_rng(seed)
+    texts = numbered(40) + [text.upper() for text in numbered(40)]
+    data = from_lists(texts, [random.choice(60, random.integers(3)).tolist() for _ in texts])
+    train, validation = split_validation(data, 0.3, seed)
+    assert {text.lower() for text in train.texts.to_pylist()}.isdisjoint(map(str.lower, validation.texts.to_pylist()))
+    assert train.label_names == data.label_names
+
+
+def test_regression_is_stratified_by_value():
+    _, validation = split_validation(from_lists(numbered(100), np.arange(100) + 0.5), 0.1, seed=0)
+    assert sorted(value // 10 for value in validation.labels.to_pylist()) == list(range(10))
+
+
+def test_tiny_data_keeps_every_row():
+    data = from_lists(numbered(3), ["a", "b", "c"])
+    assert split_validation(data, 0.5, seed=0) == (data, None)
+
+
+def test_select_and_fingerprint_do_not_depend_on_chunks(saved, any_block_size):
+    data = load_splits(saved("text,label\n" + "".join(f"text {row},{row % 2}\n" for row in range(9)))).train
+    assert data.select([8, 0, 4, 4, -2]).texts.to_pylist() == ["text 8", "text 0", "text 4", "text 4", "text 7"]
+    assert len(data.select([])) == 0
+    assert data.fingerprint() == from_lists(numbered(9), [row % 2 for row in range(9)]).fingerprint()
+    assert data.fingerprint() != from_lists(numbered(9), [row % 3 for row in range(9)]).fingerprint()
+
+
+def test_large_data_is_not_held_in_memory(saved):
+    path = saved("text,label\n" + "".join(f"{'word ' * 400}{row},{row % 2}\n" for row in range(6000)))
+    before = pa.total_allocated_bytes()
+    train, _ = split_validation(load_splits(path).train, 0.1, seed=0)
+    assert train.dataset.num_rows == 5400
+    assert train.texts.nbytes > 10_000_000 > 20 * (pa.total_allocated_bytes() - before)
+    assert not train.texts.chunk(0).buffers()[2].is_mutable
