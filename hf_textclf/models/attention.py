@@ -31,6 +31,7 @@ class TextAttentionConfig(TextClfConfig):
     max_position_embeddings: int = 512
     hidden_dropout: float | int = 0.1
     layer_norm_eps: float = 1e-12
+    layers_pretrained: bool = False  # a record of their origin: such layers need a lower learning rate
     pooling: Literal["mean", "max", "attention"] = "mean"
 
     def validate_heads(self) -> None:

@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,6 +9,12 @@ from .configuration import TextClfConfig
 from .encoder import Batch, TextClfModel, TextClfPreTrainedModel
 from .head import Head
 from .loss import classification_loss
+
+
+class Scores(NamedTuple):
+    logits: Tensor  # [texts, labels]
+    readable: Tensor  # [texts]: whether the text has a token that the model knows
+    paths: list[Tensor]  # each path's logits, before they are blended
 
 
 class TextClfForSequenceClassification(TextClfPreTrainedModel):
@@ -23,16 +29,17 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
         self.head = Head(config, self.model.features)
         self.post_init()
 
-    def readable(self, batch: Batch) -> Tensor:
-        """Whether each text has a token that the model knows."""
+    def score(self, batch: Batch, pooled: Tensor | None = None) -> Scores:
+        """The core of `forward`, for callers that have laid out a batch already."""
+        if pooled is None:
+            pooled = self.model.read(batch, output_hidden_states=False, output_attentions=False)[0]
         unknown = self.config.unk_token_id
         if batch.ids is None or unknown is None:
-            return batch.layout.lengths > 0
-        return batch.layout.zero_padding(batch.ids != unknown).any(1)
-
-    def score_paths(self, batch: Batch) -> list[Tensor]:
-        """Each path's logits, before they are blended."""
-        return self.head(self.model.read(batch, False, False)[0], batch.ids, batch.layout)
+            readable = batch.layout.lengths > 0
+        else:
+            readable = batch.layout.zero_padding(batch.ids != unknown).any(1)
+        paths = self.head(pooled, batch.ids, batch.layout)
+        return Scores(self.head.blend(paths, readable), readable, paths)
 
     @can_return_tuple
     def forward(
@@ -47,8 +54,7 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
     ) -> SequenceClassifierOutput:
         batch = Batch.of(input_ids, attention_mask, inputs_embeds, self.config.max_tokens)
         pooled, outputs = self.model.read(batch, output_hidden_states, output_attentions)
-        paths = self.head(pooled, batch.ids, batch.layout)
-        logits = self.head.blend(paths, self.readable(batch))
+        logits, _, paths = self.score(batch, pooled)
         if self.training and paths[0].requires_grad and (self.config.path_weights or self.config.label_thresholds):
             paths[0].register_hook(self._drop_calibration)
         if labels is not None:

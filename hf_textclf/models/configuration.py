@@ -30,6 +30,7 @@ class TextClfConfig(PreTrainedConfig):
     ngram_buckets: int = 0
     label_smoothing: float | int = 0.0
     label_offsets: list[float] | None = None
+    label_type: Literal["str", "int", "bool", "matrix"] = "str"  # what TextClassifier.fit was given
     target_mean: float | int = 0.0
     target_std: float | int = 1.0
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -53,6 +53,8 @@ class TextClfPreTrainedModel(PreTrainedModel):
 
 class TextClfModel(TextClfPreTrainedModel):
     """Embed, encode, pool. A family supplies `build` and `encode`."""
+
+    tokens_per_batch: ClassVar[int] = 8192  # what suits this family in prediction
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)

@@ -24,6 +24,7 @@ class TextLSTMModel(TextClfModel):
     """Stacked recurrent layers. Each layer above the first reads both directions of the one below."""
 
     config_class = TextLSTMConfig
+    tokens_per_batch = 16384
 
     def build(self, config: TextLSTMConfig) -> int:
         directions = 2 if config.bidirectional else 1

@@ -10,12 +10,6 @@ HASH_PREVIOUS, HASH_CURRENT, HASH_OFFSET = 2_654_435_761, 40_503, 97
 GAIN = 8.0
 
 
-def hash_ngrams(previous: Tensor, current: Tensor, buckets: int) -> tuple[Tensor, Tensor]:
-    """The buckets of each token, and of each token with the one before it."""
-    bigrams = torch.add(previous * HASH_PREVIOUS + HASH_OFFSET, current, alpha=HASH_CURRENT)
-    return current & (buckets - 1), bigrams & (buckets - 1)
-
-
 class NgramScores(nn.Module):
     """A linear model over hashed unigrams and bigrams, each weighted by its importance and scaled to unit length."""
 
@@ -31,10 +25,15 @@ class NgramScores(nn.Module):
         nn.init.zeros_(self.weight)
         nn.init.ones_(self.importance)
 
-    def features(self, ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        """Buckets and their weights, both [texts, 2 × width]: the unigrams, then the bigram that ends at each token."""
+    def buckets(self, ids: Tensor) -> Tensor:
+        """[texts, 2 × width]: each token's bucket, then that of the bigram that ends at each token."""
         previous = F.pad(ids[:, :-1], (1, 0), value=-1)  # the first token pairs with the start of the text
-        buckets = torch.cat(hash_ngrams(previous, ids, self.weight.shape[0]), dim=1)
+        bigrams = torch.add(previous * HASH_PREVIOUS + HASH_OFFSET, ids, alpha=HASH_CURRENT)
+        return torch.cat([ids, bigrams], dim=1) & (self.weight.shape[0] - 1)
+
+    def features(self, ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """The buckets, and the weight of each."""
+        buckets = self.buckets(ids)
         weights = self.importance.index_select(0, buckets.flatten()).view(buckets.shape)
         if layout.padded:
             weights = weights * layout.mask.repeat(1, 2)

@@ -24,6 +24,7 @@ class TextRCNNModel(TextClfModel):
     """Lai et al. 2015: y_i = tanh(W [left_i ; e_i ; right_i] + b), then the max over i."""
 
     config_class = TextRCNNConfig
+    tokens_per_batch = 16384
 
     def build(self, config: TextRCNNConfig) -> int:
         widths = [config.embedding_dim] + [config.hidden_size] * (config.num_hidden_layers - 1)

@@ -1,0 +1,5 @@
+import sys
+
+from hf_textclf.cli import main
+
+sys.exit(main())

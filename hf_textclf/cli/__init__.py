@@ -1,0 +1,38 @@
+"""The hf-textclf command. Results go to stdout; notes, progress and errors go to stderr."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+import transformers
+
+from hf_textclf.cli.parser import parse
+from hf_textclf.errors import UserError, one_line
+
+
+def main(arguments: list[str] | None = None) -> int:
+    _show_our_notes_only()
+    try:
+        given = parse(sys.argv[1:] if arguments is None else arguments)
+        # Each command imports only what it needs, so that predict starts quickly.
+        import_module(f"hf_textclf.cli.{given.command}").main(given)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as from `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"error: {error if isinstance(error, UserError) else one_line(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print(f"\nInterrupted. {interrupt}".rstrip(), file=sys.stderr)
+        return 130
+    return 0
+
+
+def _show_our_notes_only() -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    logger = logging.getLogger("hf_textclf")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

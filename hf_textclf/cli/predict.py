@@ -1,0 +1,57 @@
+import argparse
+import logging
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hf_textclf.cli.parser import read_options
+from hf_textclf.data.json_text import json_lines
+from hf_textclf.errors import UserError
+from hf_textclf.inference.loading import load_predictor
+from hf_textclf.inference.tokenizing import chunks
+
+logger = logging.getLogger(__name__)
+
+
+def main(given: argparse.Namespace) -> None:
+    if given.text and given.file:
+        raise UserError("There are both a file and --text. Give one of them.")
+    if not given.text and not given.file and sys.stdin.isatty():
+        raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
+    predictor = load_predictor(given.model)
+    results = ((table, predictor.predict(texts).table(given.top_k, given.min_score)) for table, texts in _inputs(given))
+    if given.output:
+        from hf_textclf.data.writing import write_tables
+
+        write_tables(Path(given.output).expanduser(), (_beside(*pair) for pair in results))
+        logger.info("Wrote %s.", given.output)
+    else:
+        for _, ours in results:
+            sys.stdout.buffer.write(_lines(ours))
+
+
+def _inputs(given: argparse.Namespace) -> Iterator[tuple[pa.Table, pa.Array]]:
+    if given.text:
+        yield from ((pa.table({"text": texts}), texts) for texts in chunks(given.text))
+    else:
+        from hf_textclf.data.rows import read_rows
+
+        yield from read_rows(given.file or "-", read_options(given))
+
+
+def _beside(inputs: pa.Table, ours: pa.Table) -> pa.Table:
+    """A column of an earlier prediction keeps its place; ours takes the next free name."""
+    for name, column in zip(ours.column_names, ours.columns, strict=True):
+        names = (f"predicted_{name}{f'_{n}' if n > 1 else ''}" for n in range(1, inputs.num_columns + 2))
+        inputs = inputs.append_column(next(each for each in names if each not in inputs.column_names), column)
+    return inputs
+
+
+def _lines(ours: pa.Table) -> bytes:
+    """`unreadable` is printed only where it is true."""
+    if not pc.any(ours["unreadable"]).as_py():
+        return json_lines(ours.drop_columns("unreadable"))
+    return json_lines(ours).replace(b', "unreadable": false}\n', b"}\n")

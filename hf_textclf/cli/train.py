@@ -1,0 +1,56 @@
+import argparse
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hf_textclf.cli.parser import flat_settings
+from hf_textclf.data.loading import Splits, load_splits
+from hf_textclf.errors import UserError
+from hf_textclf.training.run import Trained, train
+from hf_textclf.training.run_folder import RunFolder
+from hf_textclf.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    splits: Splits
+    settings: Settings
+    output: Path
+    resume: bool
+    overwrite: bool
+
+    @classmethod
+    def of(cls, given: argparse.Namespace) -> "Job":
+        values = flat_settings(given)
+        output = values.pop("output", values.pop("output_dir", None))
+        if not output:
+            raise UserError("There is no folder for the model. Give --output DIR.")
+        validation, test, resume, overwrite = (
+            values.pop(key, None) for key in ("validation", "test", "resume", "overwrite")
+        )
+        settings = Settings.of(values)
+        folder = RunFolder(output)
+        folder.check(bool(resume), bool(overwrite))
+        splits = load_splits(given.data, settings.reading, validation, test)
+        return cls(splits, settings, folder.path, bool(resume), bool(overwrite))
+
+
+def main(given: argparse.Namespace) -> None:
+    job = Job.of(given)
+    try:
+        trained = train(job.splits, job.settings, job.output, job.resume, job.overwrite)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("To go on from the last checkpoint, repeat the command with --resume.") from None
+    if os.environ.get("RANK", "0") == "0":
+        print_summary(trained, job.output)
+
+
+def print_summary(trained: Trained, output: Path) -> None:
+    summary, config = trained.summary, trained.predictor.model.config
+    megabytes = (output / "model.safetensors").stat().st_size / 1e6
+    print(f"Saved {type(trained.predictor.model).__name__} ({megabytes:.1f} MB) in {output}")
+    print(f"  embeddings  {config.embedding_source}, {config.embedding_mode}")
+    print(f"  training    {summary.rows['train']:,} rows, {summary.epochs} epochs, {summary.seconds:.0f} s")
+    for split, metrics in summary.metrics.items():
+        shown = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items())
+        print(f"  {split:<11} {summary.rows[split]:,} rows, {shown}")

@@ -1,0 +1,61 @@
+"""Fits, on validation rows, the weight of each path and the multi-label thresholds."""
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+
+from hf_textclf.inference.predictor import Predictor
+from hf_textclf.inference.token_ids import TokenIds
+from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.models.loss import classification_loss
+
+# These priors count against the summed loss, so they decide with ten rows and fade with thousands.
+_PULL_TO_UNSCALED = 2.0
+_PULL_TO_EQUAL_PATHS = 4.0
+_POSITIVES_FOR_OWN_THRESHOLD = 20
+_THRESHOLDS = np.linspace(0.02, 0.9, 89)
+
+
+def calibrate(predictor: Predictor, ids: TokenIds, targets: np.ndarray) -> None:
+    config = predictor.model.config
+    readable, *paths = predictor.collect(ids, lambda scores: (scores.readable, *scores.paths))
+    if not readable.any():
+        return
+    config.path_weights = fit_path_weights(np.stack(paths, axis=2)[readable], targets[readable], config)
+    if predictor.labels.problem_type == "multi":
+        config.label_thresholds = fit_thresholds(predictor.predict_ids(ids).probabilities, targets > 0.5)
+
+
+def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConfig) -> list[float]:
+    """`paths` is [rows, labels, paths]. The weights' sum is an inverse temperature; for regression it stays 1."""
+    scores, labels, count = torch.from_numpy(paths), torch.from_numpy(targets), paths.shape[2]
+    regression = config.problem_type == "regression"
+    terms = targets.size if config.problem_type != "single_label_classification" else len(targets)
+
+    def weights_of(logs: torch.Tensor) -> torch.Tensor:
+        return logs.softmax(0) if regression else logs.exp() / count
+
+    @torch.enable_grad()
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = torch.tensor(point, requires_grad=True)
+        loss = classification_loss(scores @ weights_of(logs).float(), labels, config, training=regression)
+        prior = _PULL_TO_UNSCALED * logs.mean() ** 2 + _PULL_TO_EQUAL_PATHS * ((logs - logs.mean()) ** 2).sum()
+        total = loss + prior / terms
+        return total.item(), torch.autograd.grad(total, logs)[0].numpy()
+
+    best = minimize(objective, np.zeros(count), jac=True, method="L-BFGS-B", bounds=[(-4, 3)] * count)
+    return [round(weight, 6) for weight in weights_of(torch.tensor(best.x)).tolist()]
+
+
+def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> list[float]:
+    """Each label's best threshold for F1, drawn towards the best common one as far as its positives are few."""
+    positives = truth.sum(0)
+    f1 = np.stack(
+        [2 * ((chosen := probabilities >= t) & truth).sum(0) / (chosen.sum(0) + positives).clip(1) for t in _THRESHOLDS]
+    )  # [thresholds, labels]
+    # Smoothing finds the middle of a plateau rather than a lucky spike.
+    kernel = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / 0.04) ** 2)
+    f1 = kernel @ f1 / kernel.sum(1, keepdims=True) - 1e-6 * np.abs(_THRESHOLDS - 0.5)[:, None]
+    common, own = _THRESHOLDS[f1.mean(1).argmax()], _THRESHOLDS[f1.argmax(0)]
+    trust = positives / (positives + _POSITIVES_FOR_OWN_THRESHOLD)
+    return (trust * own + (1 - trust) * common).round(4).tolist()

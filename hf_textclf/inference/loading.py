@@ -1,0 +1,53 @@
+"""Opens a saved model with this package's own code and safetensors only, and whole or not at all."""
+
+import os
+from pathlib import Path
+
+from transformers import PreTrainedConfig, PreTrainedTokenizerFast
+
+from hf_textclf.errors import UserError, explained
+from hf_textclf.inference.predictor import Predictor
+from hf_textclf.models import FAMILIES
+from hf_textclf.models.classification import TextClfForSequenceClassification
+
+_REMEDY = "Give the folder that train wrote, whole, or a Hub id"
+
+
+def load_predictor(source: str | os.PathLike[str]) -> Predictor:
+    source = locate(source)
+    with explained(f"{source} cannot be loaded", _REMEDY):
+        model = _load_model(source)
+        tokenizer = PreTrainedTokenizerFast.from_pretrained(source)
+    if not 0 <= model.config.vocab_size - len(tokenizer) < 128:  # room for a vocabulary padded to a round size
+        raise UserError(
+            f"{source} has a tokenizer of {len(tokenizer):,} tokens and a model of {model.config.vocab_size:,}. "
+            f"{_REMEDY}."
+        )
+    return Predictor(model, tokenizer)
+
+
+def locate(source: str | os.PathLike[str]) -> str:
+    """A folder or a Hub id. A mistyped path is refused here, rather than sent to the Hub."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        if not (path / "config.json").is_file():
+            unfinished = "Its run is unfinished: train again with --resume" if any(path.glob("checkpoint-*")) else None
+            raise UserError(f"{source} holds no model (config.json is missing). {unfinished or _REMEDY}.")
+        return str(path)
+    if not isinstance(source, str) or len(path.parts) != 2 or path.parent.exists() or source.startswith((".", "~")):
+        raise UserError(f"{source} is not a folder. Give a model's folder, or a Hub id such as owner/name.")
+    return source
+
+
+def _load_model(source: str) -> TextClfForSequenceClassification:
+    model_type = PreTrainedConfig.get_config_dict(source)[0].get("model_type")
+    family = next((each for each in FAMILIES.values() if each.config_class.model_type == model_type), None)
+    if family is None:
+        raise UserError(f"{source} is a {model_type} model, not an hf-textclf one. {_REMEDY}.")
+    model, found = family.from_pretrained(
+        source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
+    )
+    wrong = [*found["missing_keys"], *found["unexpected_keys"], *(key for key, *_ in found["mismatched_keys"])]
+    if wrong:
+        raise UserError(f"The weights in {source} do not match its config.json, at {min(wrong)}. {_REMEDY}.")
+    return model

@@ -1,0 +1,70 @@
+"""Many texts' token ids in one flat array."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from hf_textclf.models.encoder import Batch
+from hf_textclf.models.tokens import Layout
+
+
+@dataclass(frozen=True)
+class TokenIds:
+    flat: np.ndarray  # int32
+    starts: np.ndarray  # [texts]
+    lengths: np.ndarray  # [texts]
+
+    @classmethod
+    def from_offsets(cls, flat: np.ndarray, offsets: np.ndarray) -> "TokenIds":
+        offsets = offsets.astype(np.int64)
+        return cls(flat, offsets[:-1], np.diff(offsets))
+
+    @classmethod
+    def stored(cls, parts: Iterable["TokenIds"]) -> "TokenIds":
+        """The parts joined in a memory-mapped temporary file, so that they need not fit in memory."""
+        starts, lengths, size = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], 0
+        with tempfile.TemporaryFile() as file:
+            for part in parts:
+                file.write(np.ascontiguousarray(part.flat).data)
+                starts.append(part.starts + size)
+                lengths.append(part.lengths)
+                size += len(part.flat)
+            file.flush()
+            flat = np.asarray(np.memmap(file, np.int32, "r")) if size else np.zeros(0, np.int32)
+        return cls(flat, np.concatenate(starts), np.concatenate(lengths))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.flat[self.starts[row] : self.starts[row] + self.lengths[row]]
+
+    def cut(self, max_tokens: int) -> "TokenIds":
+        return TokenIds(self.flat, self.starts, np.minimum(self.lengths, max_tokens))
+
+    def batch(self, rows: np.ndarray, device: torch.device | str = "cpu") -> Batch:
+        lengths = self.lengths[rows]
+        width = max(int(lengths.max()), 1)
+        flat = self.flat if len(self.flat) else np.zeros(1, np.int32)
+        ids = flat.take(self.starts[rows, None] + np.arange(width), mode="clip").astype(np.int64)
+        layout = Layout(torch.from_numpy(lengths).to(device), width, padded=int(lengths.min()) < width)
+        return Batch(layout, layout.zero_padding(torch.from_numpy(ids).to(device)), None, width)
+
+    def rows_by_length(self, max_tokens: int) -> Iterator[np.ndarray]:
+        """Rows for batches of at most `max_tokens` positions, few of them padding. A longer text goes alone."""
+        longest = int(self.lengths.max(initial=0))
+        # NumPy sorts 16-bit keys in linear time.
+        order = np.argsort((longest - self.lengths).astype(np.min_scalar_type(longest)), kind="stable")
+        lengths = self.lengths[order]
+        start = 0
+        while start < len(order):
+            width = max(int(lengths[start]), 1)
+            padding = np.cumsum(lengths[start] - lengths[start : start + max(max_tokens // width, 1)])
+            equal, affordable = np.searchsorted(padding, [0, max_tokens // 16], side="right")
+            # A batch with no padding needs no masks, which is worth a smaller batch.
+            count = int(equal if equal * width >= max_tokens // 4 else affordable)
+            yield order[start : start + count]
+            start += count

@@ -1,0 +1,107 @@
+"""Token ids for many texts at once: exactly the tokenizer's, but each distinct piece is tokenised only once."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerFast
+
+from hf_textclf.errors import UserError
+from hf_textclf.inference.pieces import Cutter
+from hf_textclf.inference.token_ids import TokenIds
+
+CHUNK_BYTES = 4 * 2**20
+CHUNK_ROWS = 65_536
+MAX_KNOWN_BYTES = 8 * 2**20
+# Below this, looking pieces up costs more than tokenising them.
+MIN_BYTES_TO_CUT = 8192
+
+
+class Known(NamedTuple):
+    """Pieces seen so far and their ids. It is replaced whole and never changed, so threads can share it."""
+
+    pieces: pa.StringArray
+    ids: pa.ListArray
+
+
+_NOTHING = Known(pa.array([], pa.string()), pa.array([], pa.list_(pa.int32())))
+
+
+class BulkTokenizer:
+    def __init__(self, tokenizer: PreTrainedTokenizerFast) -> None:
+        # A copy, because calling a transformers tokenizer changes its backend's padding and truncation.
+        self.backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        self.backend.encode_special_tokens = tokenizer.split_special_tokens
+        self.cutter = Cutter.for_tokenizer(self.backend)
+        self._known = self._vocabulary = _NOTHING
+
+    def learn_vocabulary(self) -> None:
+        """Tokenise the vocabulary's own words ahead of time, since most pieces of most texts are among them."""
+        if self.cutter:
+            words = [word.lstrip("▁") for word in self.backend.get_vocab() if not word.startswith("##")]
+            self._look_up(pa.array(words, pa.string()))
+            self._vocabulary = self._known
+
+    def encode(self, texts: pa.StringArray) -> TokenIds:
+        """One of `chunks`."""
+        if self.cutter is None or texts.nbytes < MIN_BYTES_TO_CUT:
+            return TokenIds.from_offsets(*self._tokenise(texts.to_pylist()))
+        pieces, first_pieces = self.cutter.cut(texts)
+        distinct = pieces.dictionary_encode()
+        ids = self._look_up(self.cutter.canonical(distinct.dictionary)).take(distinct.indices)
+        return TokenIds.from_offsets(ids.values.to_numpy(), ids.offsets.to_numpy()[first_pieces])
+
+    def encode_all(self, texts: Any) -> TokenIds:
+        return TokenIds.stored(map(self.encode, chunks(texts)))
+
+    def _look_up(self, pieces: pa.StringArray) -> pa.ListArray:
+        known = self._known
+        merged = pa.concat_arrays([known.pieces, pieces]).dictionary_encode()
+        flat, offsets = self._tokenise(merged.dictionary[len(known.pieces) :].to_pylist())
+        ids = pa.concat_arrays([known.ids, pa.ListArray.from_arrays(offsets, flat)])
+        fits = merged.dictionary.nbytes + ids.nbytes <= MAX_KNOWN_BYTES
+        self._known = Known(merged.dictionary, ids) if fits else self._vocabulary
+        return ids.take(merged.indices[len(known.pieces) :])
+
+    def _tokenise(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        ids = [encoding.ids for encoding in self.backend.encode_batch_fast(texts)]
+        offsets = np.fromiter(chain([0], map(len, ids)), np.int32).cumsum(dtype=np.int32)
+        return np.fromiter(chain.from_iterable(ids), np.int32, offsets[-1]), offsets
+
+
+def chunks(texts: Any) -> Iterator[pa.StringArray]:
+    """Texts from any list, array or column, in pieces of bounded size. A missing text counts as empty."""
+    for array in _arrays(texts):
+        for start in range(0, len(array), CHUNK_ROWS):
+            part = array[start : start + CHUNK_ROWS]
+            part = part.fill_null("") if part.null_count else part
+            cuts = []
+            if part.nbytes > CHUNK_BYTES:
+                ends = np.cumsum(pc.binary_length(part).to_numpy())
+                cuts = (np.flatnonzero(np.diff(ends // CHUNK_BYTES)) + 1).tolist()
+            for first, last in zip([0, *cuts], [*cuts, len(part)], strict=True):
+                yield part[first:last].cast(pa.string())
+
+
+def _arrays(texts: Any) -> Iterator[pa.Array]:
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        yield from texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]
+        return
+    if isinstance(texts, str | bytes | dict) or not isinstance(texts, Iterable):
+        raise UserError(f"The texts are one {type(texts).__name__}. Give a list of strings, such as [text].")
+    if len(shape := getattr(texts, "shape", ())) == 2:
+        if shape[1] != 1:
+            raise UserError(f"The texts have {shape[1]} columns. Give the text column alone.")
+        texts = np.asarray(texts)[:, 0]
+    values = texts if isinstance(texts, list) else texts.tolist() if hasattr(texts, "tolist") else list(texts)
+    for start in range(0, len(values), CHUNK_ROWS):
+        try:
+            yield pa.array(values[start : start + CHUNK_ROWS], pa.large_string(), from_pandas=True)
+        except (pa.ArrowException, UnicodeError) as error:
+            raise UserError(f"A text is not a valid string ({error}). Give each text as a str.") from error

@@ -1,0 +1,35 @@
+"""What is known of a finished run. It is saved with the model, so it holds no texts and no local paths."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+SUMMARY_NAME = "training_summary.json"
+
+
+@dataclass
+class Summary:
+    identity: dict[str, Any]  # the settings given, and a fingerprint of each split
+    language: str  # en, zh or multilingual
+    rows: dict[str, int]  # by split
+    rows_cut: int
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seconds: float
+    history: list[dict[str, float]]  # by epoch: epoch, loss, and eval_* if there were validation rows
+    metrics: dict[str, dict[str, float]]  # by split
+    teacher: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.identity.items() if not key.endswith(" data")}
+
+    def save(self, folder: Path) -> None:
+        (folder / SUMMARY_NAME).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False), "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Summary | None":
+        path = folder / SUMMARY_NAME
+        return cls(**json.loads(path.read_text("utf-8"))) if path.is_file() else None

@@ -1,0 +1,50 @@
+"""TrainingArguments for a run: the recipe's values under the user's."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import TrainingArguments
+
+from hf_textclf.errors import explained
+from hf_textclf.inference.hardware import has_fast_bfloat16
+from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.training import recipe
+from hf_textclf.training.settings import Settings
+
+
+def training_arguments(settings: Settings, folder: Path, **chosen: Any) -> TrainingArguments:
+    on_cpu = settings.trainer.get("use_cpu", not torch.cuda.is_available())
+    defaults = recipe.TRAINER_DEFAULTS | {
+        "use_cpu": on_cpu,  # without it, torchrun's processes would each train a model of their own
+        "bf16": on_cpu and has_fast_bfloat16(),
+        "seed": settings.seed,
+        "logging_strategy": "epoch",
+        "logging_nan_inf_filter": False,
+        "disable_tqdm": False,
+        "save_total_limit": 2,
+        "restore_callback_states_from_checkpoint": True,
+        "ddp_find_unused_parameters": False,
+        "ddp_broadcast_buffers": False,
+        "report_to": "none",
+    }
+    with explained("A training setting is wrong", "Correct it"):
+        return TrainingArguments(**defaults | chosen | settings.trainer, output_dir=str(folder))
+
+
+def table_steps(model: TextClfForSequenceClassification, settings: Settings) -> dict[nn.Module, float] | None:
+    if "optim" in settings.trainer:
+        return None
+    steps: dict[nn.Module, float] = {}
+    embedding: Any = model.get_input_embeddings()
+    if model.config.embedding_mode != "static":
+        given = settings.embedding_learning_rate
+        # In units of the vectors' own spread, whatever their source.
+        steps[embedding] = (
+            (recipe.EMBEDDING_STEP if given is None else given) * float(embedding.weight.detach().std()) * 5
+        )
+    if model.head.ngrams:
+        # A squared error overshoots at the step that suits a bounded gradient.
+        steps[model.head.ngrams] = recipe.NGRAM_STEP / (4 if model.config.problem_type == "regression" else 1)
+    return steps

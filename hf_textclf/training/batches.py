@@ -1,0 +1,55 @@
+"""Training batches of similar length, the same for a given seed and epoch in every process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_textclf.inference.token_ids import TokenIds
+
+MAX_BATCH_TOKENS = 32_768
+_LENGTH_NOISE = 0.1
+
+
+@dataclass(frozen=True)
+class Examples(torch.utils.data.Dataset):
+    ids: TokenIds
+    targets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitems__(self, rows: np.ndarray) -> dict[str, Any]:
+        """A whole batch at once, which DataLoader prefers to a row at a time."""
+        batch = self.ids.batch(rows)
+        labels = torch.from_numpy(self.targets[rows])
+        return {"input_ids": batch.ids, "attention_mask": batch.layout.mask, "labels": labels}
+
+
+class LengthSampler(torch.utils.data.Sampler):
+    """Sorts by a slightly noisy length, cuts into batches and shuffles those. Each process gets a share of each."""
+
+    def __init__(self, lengths: np.ndarray, batch_size: int, seed: int, rank: int = 0, processes: int = 1) -> None:
+        self.lengths = lengths
+        self.seed = seed
+        self.rank = rank
+        self.processes = processes
+        self.epoch = 0
+        # The cuts are the same in every epoch, because Trainer counts on a fixed number of steps.
+        ordered, self.cuts = np.sort(lengths), [len(lengths)]
+        while self.cuts[-1] > 0:
+            longest = max(int(ordered[self.cuts[-1] - 1]), 1)
+            self.cuts.append(max(self.cuts[-1] - min(batch_size, max(MAX_BATCH_TOKENS // longest, 1)), 0))
+        self.cuts.reverse()
+
+    def __len__(self) -> int:
+        return len(self.cuts) - 1
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        random = np.random.default_rng([self.seed, self.epoch])
+        order = np.argsort((self.lengths + 4) * random.uniform(1 - _LENGTH_NOISE, 1 + _LENGTH_NOISE, len(self.lengths)))
+        for index in random.permutation(len(self)):
+            rows = order[self.cuts[index] : self.cuts[index + 1]]
+            yield rows[self.rank % len(rows) :: self.processes]  # with too few rows, processes share one

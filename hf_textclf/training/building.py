@@ -1,0 +1,210 @@
+"""A model and tokenizer ready to train on given data."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from transformers import PreTrainedTokenizerFast
+
+from hf_textclf.data.labelled import LabelledData, from_lists
+from hf_textclf.data.labels import LabelSpace
+from hf_textclf.data.loading import check_trainable, load_texts
+from hf_textclf.embeddings.sources import Request, load_embeddings
+from hf_textclf.embeddings.vocabulary import Embeddings
+from hf_textclf.errors import UserError, explained
+from hf_textclf.inference.loading import load_predictor
+from hf_textclf.inference.predictions import CONFIG_PROBLEM_TYPES
+from hf_textclf.inference.predictor import Predictor
+from hf_textclf.inference.token_ids import TokenIds
+from hf_textclf.inference.tokenizing import BulkTokenizer, chunks
+from hf_textclf.models import FAMILIES
+from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.models.embedding import EMBEDDING_STD
+from hf_textclf.training import recipe
+from hf_textclf.training.settings import Settings, config_keys
+
+logger = logging.getLogger(__name__)
+
+_SAMPLE_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Start:
+    """An untrained model, and its training rows as it reads them."""
+
+    predictor: Predictor
+    ids: TokenIds  # not yet cut to the length limit
+    targets: np.ndarray
+
+
+def build_model(
+    texts: Any, labels: Any, **settings: Any
+) -> tuple[TextClfForSequenceClassification, PreTrainedTokenizerFast]:
+    """A model and tokenizer for your own Trainer. Give it training rows only; `config.label2id` numbers the labels."""
+    chosen = Settings.of(settings)
+    if chosen.trainer:
+        raise UserError(f"{min(chosen.trainer)} is not a setting of the model. Give it to your TrainingArguments.")
+    data = from_lists(texts, labels, chosen.reading.problem_type)
+    check_trainable(data)
+    predictor = build(data, chosen).predictor
+    return predictor.model, predictor.tokenizer
+
+
+def build(data: LabelledData, settings: Settings) -> Start:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        start = _continued(data, settings) if settings.start_from else _fresh(data, settings)
+    start.predictor.tokenizer.model_max_length = start.predictor.model.config.max_tokens
+    return start
+
+
+def sample_texts(texts: pa.ChunkedArray) -> list[str]:
+    """All the texts, or an even spread of them if they are many."""
+    step = texts.nbytes // _SAMPLE_BYTES + 1
+    return [text for chunk in chunks(texts) for text in chunk.take(np.arange(0, len(chunk), step)).to_pylist()]
+
+
+def _fresh(data: LabelledData, settings: Settings) -> Start:
+    family = settings.model or "cnn"
+    labels = LabelSpace.of(data)
+    targets = labels.encode(data)
+    embeddings = load_embeddings(settings.embeddings, _request(data, settings, _config(family, {}, settings)))
+    tokenizer = embeddings.tokenizer
+    ids = BulkTokenizer(tokenizer).encode_all(data.texts)
+    fields = {
+        "vocab_size": len(tokenizer),
+        "pad_token_id": tokenizer.pad_token_id,
+        "unk_token_id": tokenizer.unk_token_id,
+        "embedding_source": embeddings.source,
+        **(recipe.PRETRAINED_LAYERS_REGULARISATION if embeddings.layers else recipe.REGULARISATION),
+        **_embedding_fields(embeddings, settings),
+        **_label_fields(labels, targets),
+    }
+    config = _config(family, fields, settings)
+    if clash := next((key for key, value in embeddings.config.items() if getattr(config, key) != value), None):
+        raise UserError(f"The encoder's layers fix {clash}. Leave it out, or set pretrained_layers to false.")
+    if embeddings.vectors is not None and config.embedding_dim != embeddings.vectors.shape[1]:
+        raise UserError(
+            f"embedding_dim is {config.embedding_dim}, but the vectors of {embeddings.source} are "
+            f"{embeddings.vectors.shape[1]} wide. Leave embedding_dim out."
+        )
+    if settings.ngrams and "ngram_buckets" not in settings.config:
+        with torch.device("meta"):
+            weights = sum(tensor.numel() for tensor in FAMILIES[family](config).state_dict().values())
+        other_bytes = 4 * weights + len(tokenizer.backend_tokenizer.to_str(pretty=True).encode())
+        config.ngram_buckets = recipe.ngram_buckets(int(ids.lengths.sum()), config.num_labels, other_bytes)
+
+    model = FAMILIES[family](config)
+    embedding: Any = model.get_input_embeddings()
+    if embeddings.vectors is None:
+        embeddings.vectors = embedding.weight.detach().index_fill(0, torch.tensor([tokenizer.unk_token_id]), 0)
+    embedding.load_vectors(embeddings.vectors)
+    model.model.load_state_dict(embeddings.layers, strict=False)
+    if model.head.ngrams:
+        model.head.ngrams.importance.copy_(_ngram_importance(model, ids))
+    return Start(Predictor(model, tokenizer), ids, targets)
+
+
+def _continued(data: LabelledData, settings: Settings) -> Start:
+    assert settings.start_from
+    old = load_predictor(settings.start_from)
+    family = next(name for name, each in FAMILIES.items() if isinstance(old.model, each))
+    if settings.model not in (None, family) or settings.embeddings != "auto":
+        raise UserError(
+            f"--from keeps its model's family ({family}) and embeddings. Leave out --model and --embeddings."
+        )
+    labels = LabelSpace.of(data)
+    same_type = labels.problem_type == old.labels.problem_type
+    if same_type and set(labels.names) <= set(old.labels.names):
+        labels = old.labels
+    targets = labels.encode(data)
+    kept = {key: getattr(old.model.config, key) for key in config_keys(family)}
+    uncalibrated = {"path_weights": None, "label_thresholds": None}
+    fields = kept | uncalibrated | {"label_type": "str", "label_offsets": None, "target_mean": 0.0, "target_std": 1.0}
+    model = FAMILIES[family](_config(family, fields | _label_fields(labels, targets), settings))
+
+    # Labels that the old model knew keep their weights.
+    pairs = [(new, old.labels.names.index(name)) for new, name in enumerate(labels.names) if name in old.labels.names]
+    new_rows, old_rows = torch.tensor(pairs if same_type else [], dtype=torch.long).view(-1, 2).T
+    state, fresh = old.model.state_dict(), model.state_dict()
+    with explained(f"The settings change the shape of {settings.start_from}", "Leave them out, or leave out --from"):
+        for name, axis in {"head.linear.weight": 0, "head.linear.bias": 0, "head.ngrams.weight": 1}.items():
+            if name in state:
+                state[name] = fresh[name].index_copy(axis, new_rows, state[name].index_select(axis, old_rows))
+        model.load_state_dict(state)
+    ids = old.bulk.encode_all(data.texts)
+    if ngrams := model.head.ngrams:
+        ngrams.importance.copy_(torch.where(ngrams.importance > 0, ngrams.importance, _ngram_importance(model, ids)))
+    return Start(Predictor(model, old.tokenizer), ids, targets)
+
+
+def _config(family: str, fields: dict[str, Any], settings: Settings) -> TextClfConfig:
+    if foreign := settings.config.keys() - config_keys(family):
+        owners = " or ".join(name for name in FAMILIES if min(foreign) in config_keys(name))
+        raise UserError(f"{min(foreign)} is not a setting of --model {family}. Leave it out, or use --model {owners}.")
+    mode = {"embedding_mode": settings.embedding_mode} if settings.embedding_mode else {}
+    with explained("A model setting is wrong", "Correct it"):
+        return FAMILIES[family].config_class(**fields | mode | settings.config)
+
+
+def _request(data: LabelledData, settings: Settings, config: TextClfConfig) -> Request:
+    def all_texts() -> Iterator[str]:
+        for texts in (data.texts, *unlabelled):
+            for chunk in chunks(texts):
+                yield from chunk.to_pylist()
+
+    for_word2vec = settings.embeddings == "word2vec" and settings.unlabelled is not None
+    unlabelled = [load_texts(settings.unlabelled, settings.reading)] if for_word2vec else []
+    has_layers = getattr(config, "attention_form", None) == "multi_head"
+    if settings.pretrained_layers and not has_layers:
+        raise UserError("pretrained_layers needs --model attention in its multi-head form. Leave it out.")
+    own_shape = settings.config.keys() & {"embedding_dim", "hidden_size", "intermediate_size", "num_attention_heads"}
+    wants_layers = has_layers and not own_shape if settings.pretrained_layers is None else settings.pretrained_layers
+    width = recipe.LEARNT_WIDTH if settings.embeddings == "word2vec" else recipe.PRETRAINED_WIDTH
+    return Request(
+        sample=sample_texts(data.texts),
+        all_texts=all_texts,
+        width=settings.config.get("embedding_dim", width),
+        max_vocabulary=settings.max_vocabulary,
+        seed=settings.seed,
+        layers=config.num_hidden_layers if wants_layers else 0,
+        layers_required=bool(settings.pretrained_layers),
+    )
+
+
+def _embedding_fields(embeddings: Embeddings, settings: Settings) -> dict[str, Any]:
+    """Vectors are stored as they came, and scaled as they are read."""
+    vectors = embeddings.vectors
+    scale = 1.0 if vectors is None or embeddings.layers else EMBEDDING_STD / float(vectors.std())
+    return embeddings.config | {
+        "embedding_dim": recipe.LEARNT_WIDTH if vectors is None else vectors.shape[1],
+        "embedding_scale": scale / 2 if settings.embedding_mode == "multichannel" else scale,
+    }
+
+
+def _label_fields(labels: LabelSpace, targets: np.ndarray) -> dict[str, Any]:
+    return {
+        "id2label": dict(enumerate(labels.names)),
+        "label2id": {name: index for index, name in enumerate(labels.names)},
+        "problem_type": CONFIG_PROBLEM_TYPES[labels.problem_type],
+        **recipe.target_statistics(targets, labels.problem_type, len(labels.names)),
+    }
+
+
+def _ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:
+    """Each bucket's inverse document frequency; zero for one that no training text reaches."""
+    assert model.head.ngrams
+    ids = ids.cut(model.config.max_tokens)
+    frequency = torch.zeros(model.config.ngram_buckets + 1)
+    for rows in ids.rows_by_length(2**17):
+        batch = ids.batch(rows)
+        buckets = (model.head.ngrams.buckets(batch.ids) + 1) * batch.layout.mask.repeat(1, 2)  # 0 is padding
+        buckets = np.sort(buckets.numpy())
+        once = torch.from_numpy(buckets[np.diff(buckets, prepend=0) > 0])
+        frequency.index_add_(0, once, torch.ones(len(once)))
+    return (((1 + len(ids)) / (1 + frequency[1:])).log() + 1) * (frequency[1:] > 0)

@@ -1,0 +1,43 @@
+import os
+
+# Set before torch and the Hub client are imported. Tests run side by side, and never use the network.
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from samples import QUICK, reviews, write_csv
+
+from hf_textclf import TextClassifier
+from hf_textclf.cli import main
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """trained(family) is the folder of a small model of `reviews`. It is shared, so leave it unchanged."""
+    root = tmp_path_factory.mktemp("trained")
+
+    def folder(family="cnn"):
+        if not (root / family).exists():
+            TextClassifier(family, **QUICK).fit(*reviews()).save_pretrained(root / family)
+        return root / family
+
+    return folder
+
+
+@pytest.fixture
+def reviews_csv(tmp_path):
+    return write_csv(tmp_path / "reviews.csv", *reviews())
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs hf-textclf in this process, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        returned = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return run
