@@ -13,11 +13,11 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import label_name
-from hf_textclf.data.loading import Splits, load_splits
+from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError
 from hf_textclf.inference.loading import load_predictor
 from hf_textclf.inference.predictor import Predictor
-from hf_textclf.models import FAMILIES
+from hf_textclf.models import family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.publishing.saving import save_model
 from hf_textclf.publishing.summary import Summary
@@ -64,11 +64,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         `validation` is such a source or a pair (texts, labels). Without it, some rows are held out.
         """
+        from hf_textclf.training.inputs import load_data
         from hf_textclf.training.run import train
 
         settings = Settings.of(self.get_params())
         if labels is None:
-            if isinstance(texts, list | tuple):
+            if isinstance(texts, list | tuple) and not settings.teacher:
                 raise UserError("The labels are missing. Call fit(texts, labels).")
             data, label_type = texts, None
         else:
@@ -77,14 +78,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             validation = from_lists(
                 *validation, data.problem_type if labels is not None else settings.reading.problem_type
             )
-        splits: Splits = load_splits(data, settings.reading, validation)
+        splits: Splits = load_data(data, settings, validation)
         trained = train(splits, settings)
         if label_type:
             trained.predictor.model.config.label_type = label_type
         return self._adopt(trained.predictor, trained.summary)
 
     def predict(self, texts: Any) -> Any:
-        """An array of labels or values; for multi-label, a list of labels for each text, or a 0/1 matrix if fit had one."""
+        """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""
         predictor = self._fitted()
         decisions = predictor.predict(texts).decisions
         if decisions.ndim == 1:
@@ -122,8 +123,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """From a folder or a Hub id. It never runs the repository's code, and reads safetensors only."""
         predictor = load_predictor(source)
         predictor.model.to(device)  # type: ignore[arg-type]
-        family = next(name for name, each in FAMILIES.items() if isinstance(predictor.model, each))
-        return cls(family)._adopt(predictor, Summary.load(Path(source).expanduser()))
+        return cls(family_of(predictor.model))._adopt(predictor, Summary.load(Path(source).expanduser()))
 
     @property
     def model_(self) -> TextClfForSequenceClassification:

@@ -57,6 +57,12 @@ def _parser() -> _Parser:
     train = command("train", "train a model", epilog=_OPEN_ENDED)
     _add_training(train)
 
+    tune = command("tune", "search for the best model within a time budget", epilog=_OPEN_ENDED)
+    tune.add_argument("--minutes", type=_positive, default=10.0, metavar="M", help="the time budget (default: 10)")
+    tune.add_argument("--max-megabytes", type=_positive, metavar="MB", help="the largest model to accept")
+    tune.add_argument("--max-milliseconds", type=_positive, metavar="MS", help="the longest time for 1,000 texts")
+    _add_training(tune)
+
     predict = command("predict", "print a JSON line for each text")
     predict.add_argument("model", help=_MODEL)
     predict.add_argument("file", nargs="?", help="a table or one text a line; - is standard input")
@@ -140,7 +146,7 @@ def _values(given: argparse.Namespace, source: type) -> dict[str, Any]:
 def _other_flags(words: list[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     key = None
-    for word in (part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])):
+    for word in (part for each in words for part in (each.split("=", 1) if each.startswith("--") else [each])):
         if word.startswith("--"):
             key = canonical_key(word[2:])
             values[key] = True
@@ -156,6 +162,12 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not {text}")
     return int(text)
+
+
+def _positive(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise argparse.ArgumentTypeError(f"give a number above 0, not {text}")
+    return float(text)
 
 
 def _share(text: str) -> float:

@@ -1,11 +1,14 @@
 import argparse
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from hf_textclf.cli.parser import flat_settings
-from hf_textclf.data.loading import Splits, load_splits
+from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError
+from hf_textclf.training.inputs import load_data
 from hf_textclf.training.run import Trained, train
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
@@ -31,18 +34,24 @@ class Job:
         settings = Settings.of(values)
         folder = RunFolder(output)
         folder.check(bool(resume), bool(overwrite))
-        splits = load_splits(given.data, settings.reading, validation, test)
+        splits = load_data(given.data, settings, validation, test)
         return cls(splits, settings, folder.path, bool(resume), bool(overwrite))
 
 
 def main(given: argparse.Namespace) -> None:
     job = Job.of(given)
-    try:
+    with resumable():
         trained = train(job.splits, job.settings, job.output, job.resume, job.overwrite)
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("To go on from the last checkpoint, repeat the command with --resume.") from None
     if os.environ.get("RANK", "0") == "0":
         print_summary(trained, job.output)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("To go on from where it stopped, repeat the command with --resume.") from None
 
 
 def print_summary(trained: Trained, output: Path) -> None:
@@ -54,3 +63,10 @@ def print_summary(trained: Trained, output: Path) -> None:
     for split, metrics in summary.metrics.items():
         shown = ", ".join(f"{name} {value:.4f}" for name, value in metrics.items())
         print(f"  {split:<11} {summary.rows[split]:,} rows, {shown}")
+    if teacher := summary.teacher:
+        print(f"  taught by   {teacher['name']}")
+        for who in ("student", "teacher") if "split" in teacher else ():
+            shown = ", ".join(f"{name} {value:,.{4 if value < 10 else 0}f}" for name, value in teacher[who].items())
+            print(f"  {who:<11} {shown}")
+        if "agreement" in teacher:
+            print(f"  agreement   {teacher['agreement']:.4f} on the {teacher['split']} rows")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -101,7 +101,8 @@ def _trailing_numbers(line: bytes) -> int:
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         if path.suffix.lower() != ".zip":
-            yield stack.enter_context(gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))  # type: ignore[misc]
+            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+            yield stack.enter_context(opener(path, "rb"))
             return
         archive = stack.enter_context(zipfile.ZipFile(path))
         names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|readme|licen[cs]e", name, re.I)]

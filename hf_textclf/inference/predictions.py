@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,15 @@ _SHORT_NAMES = {long: short for short, long in CONFIG_PROBLEM_TYPES.items()}
 def label_space(config: TextClfConfig) -> LabelSpace:
     names = tuple(str(name) for _, name in sorted((config.id2label or {}).items()))
     return LabelSpace(names, _SHORT_NAMES[problem_type(config)])
+
+
+def label_fields(labels: LabelSpace) -> dict[str, Any]:
+    """The config fields that `label_space` reads."""
+    return {
+        "id2label": dict(enumerate(labels.names)),
+        "label2id": {name: index for index, name in enumerate(labels.names)},
+        "problem_type": CONFIG_PROBLEM_TYPES[labels.problem_type],
+    }
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -21,6 +22,11 @@ class TokenIds:
     def from_offsets(cls, flat: np.ndarray, offsets: np.ndarray) -> "TokenIds":
         offsets = offsets.astype(np.int64)
         return cls(flat, offsets[:-1], np.diff(offsets))
+
+    @classmethod
+    def from_lists(cls, ids: list[list[int]]) -> "TokenIds":
+        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
+        return cls(np.fromiter(chain.from_iterable(ids), np.int32), lengths.cumsum() - lengths, lengths)
 
     @classmethod
     def stored(cls, parts: Iterable["TokenIds"]) -> "TokenIds":

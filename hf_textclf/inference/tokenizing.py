@@ -1,7 +1,6 @@
 """Token ids for many texts at once: exactly the tokenizer's, but each distinct piece is tokenised only once."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +50,7 @@ class BulkTokenizer:
     def encode(self, texts: pa.StringArray) -> TokenIds:
         """One of `chunks`."""
         if self.cutter is None or texts.nbytes < MIN_BYTES_TO_CUT:
-            return TokenIds.from_offsets(*self._tokenise(texts.to_pylist()))
+            return TokenIds.from_lists(self._tokenise(texts.to_pylist()))
         pieces, first_pieces = self.cutter.cut(texts)
         distinct = pieces.dictionary_encode()
         ids = self._look_up(self.cutter.canonical(distinct.dictionary)).take(distinct.indices)
@@ -63,16 +62,14 @@ class BulkTokenizer:
     def _look_up(self, pieces: pa.StringArray) -> pa.ListArray:
         known = self._known
         merged = pa.concat_arrays([known.pieces, pieces]).dictionary_encode()
-        flat, offsets = self._tokenise(merged.dictionary[len(known.pieces) :].to_pylist())
-        ids = pa.concat_arrays([known.ids, pa.ListArray.from_arrays(offsets, flat)])
+        new = self._tokenise(merged.dictionary[len(known.pieces) :].to_pylist())
+        ids = pa.concat_arrays([known.ids, pa.array(new, known.ids.type)])
         fits = merged.dictionary.nbytes + ids.nbytes <= MAX_KNOWN_BYTES
         self._known = Known(merged.dictionary, ids) if fits else self._vocabulary
         return ids.take(merged.indices[len(known.pieces) :])
 
-    def _tokenise(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        ids = [encoding.ids for encoding in self.backend.encode_batch_fast(texts)]
-        offsets = np.fromiter(chain([0], map(len, ids)), np.int32).cumsum(dtype=np.int32)
-        return np.fromiter(chain.from_iterable(ids), np.int32, offsets[-1]), offsets
+    def _tokenise(self, texts: list[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self.backend.encode_batch_fast(texts)]
 
 
 def chunks(texts: Any) -> Iterator[pa.StringArray]:

@@ -14,6 +14,10 @@ FAMILIES: dict[str, type[TextClfForSequenceClassification]] = {
 }
 
 
+def family_of(model: TextClfForSequenceClassification) -> str:
+    return next(name for name, classifier in FAMILIES.items() if isinstance(model, classifier))
+
+
 def _register(classifier: type[TextClfForSequenceClassification]) -> None:
     config = classifier.config_class
     AutoConfig.register(config.model_type, config)

@@ -17,11 +17,11 @@ from hf_textclf.embeddings.sources import Request, load_embeddings
 from hf_textclf.embeddings.vocabulary import Embeddings
 from hf_textclf.errors import UserError, explained
 from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.predictions import CONFIG_PROBLEM_TYPES
+from hf_textclf.inference.predictions import label_fields
 from hf_textclf.inference.predictor import Predictor
 from hf_textclf.inference.token_ids import TokenIds
 from hf_textclf.inference.tokenizing import BulkTokenizer, chunks
-from hf_textclf.models import FAMILIES
+from hf_textclf.models import FAMILIES, family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.embedding import EMBEDDING_STD
@@ -41,6 +41,10 @@ class Start:
     ids: TokenIds  # not yet cut to the length limit
     targets: np.ndarray
 
+    @property
+    def rows_cut(self) -> int:
+        return int((self.ids.lengths > self.predictor.model.config.max_tokens).sum())
+
 
 def build_model(
     texts: Any, labels: Any, **settings: Any
@@ -55,12 +59,20 @@ def build_model(
     return predictor.model, predictor.tokenizer
 
 
-def build(data: LabelledData, settings: Settings) -> Start:
+def build(data: LabelledData, settings: Settings, texts: pa.ChunkedArray | None = None) -> Start:
+    """`texts` are all that the model will train on, if those are not just the data's."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        start = _continued(data, settings) if settings.start_from else _fresh(data, settings)
+        start = (_continued if settings.start_from else _fresh)(data, data.texts if texts is None else texts, settings)
     start.predictor.tokenizer.model_max_length = start.predictor.model.config.max_tokens
     return start
+
+
+def load_unlabelled(source: Any, settings: Settings) -> pa.ChunkedArray:
+    """From a list, or from anything that the reader takes."""
+    if isinstance(source, list | tuple | np.ndarray):
+        return pa.chunked_array(list(chunks([text for text in source if text and text.strip()])), pa.string())
+    return load_texts(source, settings.reading)
 
 
 def sample_texts(texts: pa.ChunkedArray) -> list[str]:
@@ -69,13 +81,13 @@ def sample_texts(texts: pa.ChunkedArray) -> list[str]:
     return [text for chunk in chunks(texts) for text in chunk.take(np.arange(0, len(chunk), step)).to_pylist()]
 
 
-def _fresh(data: LabelledData, settings: Settings) -> Start:
+def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
     family = settings.model or "cnn"
     labels = LabelSpace.of(data)
     targets = labels.encode(data)
-    embeddings = load_embeddings(settings.embeddings, _request(data, settings, _config(family, {}, settings)))
+    embeddings = load_embeddings(settings.embeddings, _request(texts, settings, _config(family, {}, settings)))
     tokenizer = embeddings.tokenizer
-    ids = BulkTokenizer(tokenizer).encode_all(data.texts)
+    ids = BulkTokenizer(tokenizer).encode_all(texts)
     fields = {
         "vocab_size": len(tokenizer),
         "pad_token_id": tokenizer.pad_token_id,
@@ -83,7 +95,7 @@ def _fresh(data: LabelledData, settings: Settings) -> Start:
         "embedding_source": embeddings.source,
         **(recipe.PRETRAINED_LAYERS_REGULARISATION if embeddings.layers else recipe.REGULARISATION),
         **_embedding_fields(embeddings, settings),
-        **_label_fields(labels, targets),
+        **_target_fields(labels, targets, settings),
     }
     config = _config(family, fields, settings)
     if clash := next((key for key, value in embeddings.config.items() if getattr(config, key) != value), None):
@@ -110,10 +122,10 @@ def _fresh(data: LabelledData, settings: Settings) -> Start:
     return Start(Predictor(model, tokenizer), ids, targets)
 
 
-def _continued(data: LabelledData, settings: Settings) -> Start:
+def _continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
     assert settings.start_from
     old = load_predictor(settings.start_from)
-    family = next(name for name, each in FAMILIES.items() if isinstance(old.model, each))
+    family = family_of(old.model)
     if settings.model not in (None, family) or settings.embeddings != "auto":
         raise UserError(
             f"--from keeps its model's family ({family}) and embeddings. Leave out --model and --embeddings."
@@ -126,7 +138,7 @@ def _continued(data: LabelledData, settings: Settings) -> Start:
     kept = {key: getattr(old.model.config, key) for key in config_keys(family)}
     uncalibrated = {"path_weights": None, "label_thresholds": None}
     fields = kept | uncalibrated | {"label_type": "str", "label_offsets": None, "target_mean": 0.0, "target_std": 1.0}
-    model = FAMILIES[family](_config(family, fields | _label_fields(labels, targets), settings))
+    model = FAMILIES[family](_config(family, fields | _target_fields(labels, targets, settings), settings))
 
     # Labels that the old model knew keep their weights.
     pairs = [(new, old.labels.names.index(name)) for new, name in enumerate(labels.names) if name in old.labels.names]
@@ -137,7 +149,7 @@ def _continued(data: LabelledData, settings: Settings) -> Start:
             if name in state:
                 state[name] = fresh[name].index_copy(axis, new_rows, state[name].index_select(axis, old_rows))
         model.load_state_dict(state)
-    ids = old.bulk.encode_all(data.texts)
+    ids = old.bulk.encode_all(texts)
     if ngrams := model.head.ngrams:
         ngrams.importance.copy_(torch.where(ngrams.importance > 0, ngrams.importance, _ngram_importance(model, ids)))
     return Start(Predictor(model, old.tokenizer), ids, targets)
@@ -152,14 +164,14 @@ def _config(family: str, fields: dict[str, Any], settings: Settings) -> TextClfC
         return FAMILIES[family].config_class(**fields | mode | settings.config)
 
 
-def _request(data: LabelledData, settings: Settings, config: TextClfConfig) -> Request:
+def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) -> Request:
     def all_texts() -> Iterator[str]:
-        for texts in (data.texts, *unlabelled):
-            for chunk in chunks(texts):
+        for column in (texts, *unlabelled):
+            for chunk in chunks(column):
                 yield from chunk.to_pylist()
 
-    for_word2vec = settings.embeddings == "word2vec" and settings.unlabelled is not None
-    unlabelled = [load_texts(settings.unlabelled, settings.reading)] if for_word2vec else []
+    for_word2vec = settings.embeddings == "word2vec" and settings.unlabelled is not None and not settings.teacher
+    unlabelled = [load_unlabelled(settings.unlabelled, settings)] if for_word2vec else []
     has_layers = getattr(config, "attention_form", None) == "multi_head"
     if settings.pretrained_layers and not has_layers:
         raise UserError("pretrained_layers needs --model attention in its multi-head form. Leave it out.")
@@ -167,7 +179,7 @@ def _request(data: LabelledData, settings: Settings, config: TextClfConfig) -> R
     wants_layers = has_layers and not own_shape if settings.pretrained_layers is None else settings.pretrained_layers
     width = recipe.LEARNT_WIDTH if settings.embeddings == "word2vec" else recipe.PRETRAINED_WIDTH
     return Request(
-        sample=sample_texts(data.texts),
+        sample=sample_texts(texts),
         all_texts=all_texts,
         width=settings.config.get("embedding_dim", width),
         max_vocabulary=settings.max_vocabulary,
@@ -187,13 +199,9 @@ def _embedding_fields(embeddings: Embeddings, settings: Settings) -> dict[str, A
     }
 
 
-def _label_fields(labels: LabelSpace, targets: np.ndarray) -> dict[str, Any]:
-    return {
-        "id2label": dict(enumerate(labels.names)),
-        "label2id": {name: index for index, name in enumerate(labels.names)},
-        "problem_type": CONFIG_PROBLEM_TYPES[labels.problem_type],
-        **recipe.target_statistics(targets, labels.problem_type, len(labels.names)),
-    }
+def _target_fields(labels: LabelSpace, targets: np.ndarray, settings: Settings) -> dict[str, Any]:
+    fields = label_fields(labels) | recipe.target_statistics(targets, labels.problem_type, len(labels.names))
+    return fields | recipe.STUDENT_FIELDS if settings.teacher else fields
 
 
 def _ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:

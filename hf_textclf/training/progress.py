@@ -4,12 +4,19 @@ import logging
 from typing import Any
 
 from tqdm.auto import tqdm
-from transformers import TrainerCallback
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback
 
 logger = logging.getLogger(__name__)
 
 
 class Progress(TrainerCallback):
+    @classmethod
+    def replace_stock(cls, trainer: Trainer) -> None:
+        """The stock ones print every log entry to stdout."""
+        trainer.remove_callback(PrinterCallback)
+        trainer.remove_callback(ProgressCallback)
+        trainer.add_callback(cls())
+
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         hidden = not state.is_world_process_zero or args.disable_tqdm
         self.bar = tqdm(

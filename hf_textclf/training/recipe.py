@@ -10,10 +10,18 @@ from hf_textclf.models.configuration import TextClfConfig
 
 PRETRAINED_WIDTH = 384
 LEARNT_WIDTH = 128
-REGULARISATION = {"embedding_dropout": 0.4, "word_dropout": 0.1, "classifier_dropout": 0.3, "label_smoothing": 0.1}
+REGULARISATION = {"embedding_dropout": 0.4, "word_dropout": 0.15, "classifier_dropout": 0.4, "label_smoothing": 0.1}
 # Pretrained layers expect their inputs whole.
 PRETRAINED_LAYERS_REGULARISATION = REGULARISATION | {"embedding_dropout": 0.1, "classifier_dropout": 0.1}
-TRAINER_DEFAULTS = {"weight_decay": 0.01, "warmup_steps": 0.1, "max_grad_norm": 5.0}
+# A teacher's soft scores over many texts regularise by themselves, and carry its own view of each label's share.
+STUDENT_FIELDS = {
+    "embedding_dropout": 0.1,
+    "word_dropout": 0.0,
+    "classifier_dropout": 0.1,
+    "label_smoothing": 0.0,
+    "label_offsets": None,
+}
+TRAINER_DEFAULTS = {"warmup_steps": 0.1, "max_grad_norm": 5.0}
 EMBEDDING_STEP = 0.3
 NGRAM_STEP = 1.0
 # How far training leans against common labels: 0 not at all, 1 as if all labels were equally common.
@@ -27,17 +35,18 @@ MAX_NGRAM_BUCKETS = 2**20
 @dataclass(frozen=True)
 class Pace:
     learning_rate: float
+    weight_decay: float
     epochs: int  # on data of a usual size
     tokens: int  # epochs are cut so that about this many tokens are read in all
 
 
 PACES = {
-    "textclf_cnn": Pace(2e-3, 12, 30_000_000),
-    "textclf_lstm": Pace(3e-3, 8, 8_000_000),
-    "textclf_rcnn": Pace(3e-3, 8, 8_000_000),
-    "textclf_attention": Pace(1e-3, 8, 8_000_000),
+    "textclf_cnn": Pace(4e-3, 0.2, 12, 30_000_000),
+    "textclf_lstm": Pace(3e-3, 0.1, 8, 8_000_000),
+    "textclf_rcnn": Pace(3e-3, 0.1, 8, 8_000_000),
+    "textclf_attention": Pace(1e-3, 0.1, 8, 8_000_000),
 }
-PRETRAINED_LAYERS_PACE = Pace(3e-4, 4, 2_000_000)
+PRETRAINED_LAYERS_PACE = Pace(3e-4, 0.01, 4, 2_000_000)
 FEWEST_STEPS = 300
 
 

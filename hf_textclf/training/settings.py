@@ -33,7 +33,10 @@ class Settings:
     batch_size: int | None = _setting(None, "texts in a step, over all processes (default: chosen from the data)")
     seed: int = _setting(0, "the same seed gives the same model (default: 0)")
     start_from: str | None = _setting(None, "go on from this trained model, with the same or new labels")
-    unlabelled: Any = _setting(None, "more texts, for word2vec or for the teacher to label")
+    unlabelled: Any = _setting(None, "more texts, for word2vec or for the teacher to label")  # noqa: RUF009
+    teacher: str | None = _setting(None, "learn from this sequence classifier, or from this encoder once fine-tuned")
+    teacher_labels: str | None = _setting(None, "the data's name for each of the teacher's: LABEL_0=bad,LABEL_1=good")
+    augment: int | None = _setting(None, "altered copies of each training text for the teacher to label")
     ngrams: bool = _setting(True, "add the n-gram path (default: true)")
     pretrained_layers: bool | None = _setting(None, "start the attention family from the encoder's first layers")
     max_vocabulary: int | None = _setting(None, "the most tokens in the vocabulary")
@@ -48,9 +51,11 @@ class Settings:
     def __post_init__(self) -> None:
         if self.model is not None and self.model not in FAMILIES:
             raise UserError(f"There is no model {self.model!r}. Choose from {', '.join(FAMILIES)}.")
-        for name, least in (("epochs", 1), ("batch_size", 1), ("max_vocabulary", 10), ("seed", 0)):
+        for name, least in (("epochs", 1), ("batch_size", 1), ("max_vocabulary", 10), ("seed", 0), ("augment", 0)):
             if (value := getattr(self, name)) is not None and not least <= value < 2**32:
                 raise UserError(f"{name} is {value}. Give a whole number from {least} up.")
+        if self.unlabelled is not None and not self.teacher and self.embeddings != "word2vec":
+            raise UserError("Nothing would use --unlabelled. Add --teacher MODEL or --embeddings word2vec.")
         if not 0 <= (self.validation_fraction or 0) < 1:
             raise UserError(f"validation_fraction is {self.validation_fraction}. Give a share from 0 to below 1.")
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
-from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import Trainer, TrainerCallback, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput
 
 from hf_textclf.errors import UserError
@@ -36,9 +36,7 @@ class TextClfTrainer(Trainer):
         self.table_optimizer: TableAdamW | None = None
         batch_size = args.per_device_train_batch_size  # shared out, so that the process count leaves the recipe alone
         self.sampler = LengthSampler(train.ids.lengths, batch_size, args.seed, args.process_index, args.world_size)
-        self.remove_callback(PrinterCallback)
-        self.remove_callback(ProgressCallback)
-        self.add_callback(Progress())
+        Progress.replace_stock(self)
         self.add_callback(_Epochs(self.sampler))
 
     def get_train_dataloader(self) -> DataLoader:

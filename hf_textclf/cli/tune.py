@@ -1,0 +1,23 @@
+import argparse
+
+import psutil
+
+from hf_textclf.cli.train import Job, print_summary, resumable
+from hf_textclf.training.search import BEST_SETTINGS_NAME, Limits, Search
+
+# Saving the model and its report comes out of the budget too.
+_SECONDS_TO_FINISH = 2
+
+
+def main(given: argparse.Namespace) -> None:
+    job = Job.of(given)
+    search = Search(job.splits, job.settings, Limits(given.max_megabytes, given.max_milliseconds), job.output)
+    with resumable():
+        seconds = 60 * given.minutes - _SECONDS_TO_FINISH
+        trained, results = search.run(seconds, psutil.Process().create_time(), job.resume, job.overwrite)
+    print(f"{'family':<10} {'validation ' + results[0].metric:>20} {'texts/s':>10} {'MB':>7}")
+    for result in results:
+        note = "" if result.within_limits else "  over the limit"
+        print(f"{result.family:<10} {result.value:>20.4f} {1e6 / result.milliseconds:>10,.0f} {result.megabytes:>7.1f}{note}")
+    print_summary(trained, job.output)
+    print(f"  settings    {job.output / BEST_SETTINGS_NAME}")
