@@ -10,6 +10,7 @@ from hf_textclf.data import column_names as known
 from hf_textclf.data.messages import listed, quoted
 from hf_textclf.data.options import ReadOptions, column_choices
 from hf_textclf.data.table import Table, is_list, to_strings
+from hf_textclf.data.texts import rejoin_overlong
 from hf_textclf.errors import UserError
 
 _SAMPLE_ROWS = 1000
@@ -67,6 +68,8 @@ class ColumnChooser:
         self._table = table
         self._options = options
         first = table.peek()
+        if table.delimiter == " ":  # nearly every row runs over, by the words of its text
+            first = rejoin_overlong(first, table, first.cells.column_names[-1])
         rows = np.setdiff1d(np.arange(len(first.cells)), list(first.overlong))
         rows = rows if len(rows) else np.arange(len(first.cells))
         # At random, since a regular stride could fall in step with the order of the classes.

@@ -59,13 +59,13 @@ def _find_dialect(file: TextFile, options: ReadOptions) -> Dialect:
     if found is None and evident is None:
         raise UserError(f"Cannot tell what separates the cells of {file.name}. Name it with --delimiter.")
     delimiter = evident or (found and found.delimiter) or ","
-    after_delimiters = set(re.findall(f"{re.escape(delimiter)}(.)", re.sub(r'"[^"]*"', "x", sample)))
+    after_delimiters = set(re.findall(f"{re.escape(delimiter)}(.)", re.sub(r'"[^"]*"', '""', sample)))
     return Dialect(
         delimiter,
         # A sample without quotes says nothing of later rows, so the usual quote stays in force.
         quote="'" if found and found.quotechar == "'" and '"' not in sample and delimiter != "\t" else '"',
         escape="\\" if found and (found.quotechar, found.escapechar) == ('"', "\\") else None,
-        padded=delimiter != "\t" and after_delimiters == {" "},
+        padded=delimiter != "\t" and after_delimiters - {'"', delimiter} == {" "},
     )
 
 

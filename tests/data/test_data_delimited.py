@@ -28,6 +28,7 @@ FORMS = {
     "pipes": "label|text\n" + "".join(f"{label}|{text}\n" for text, label in ROWS),
     "tabs": "".join(f"{text}\t{label}\n" for text, label in ROWS),
     "padded": "label, text\n" + "".join(f'{label}, "{text}"\n' for text, label in ROWS),
+    "padded where unquoted": "v1, v2\n" + "".join(f"{b}, {a}\n" if "," not in a else f'{b},"{a}"\n' for a, b in ROWS),
     "index": ",v1,v2\n" + "".join(f"{index},{line}\n" for index, line in enumerate(BODY.splitlines())),
     "unquoted last column": "label,text\n" + "".join(f"{label},{text}\n" for text, label in ROWS),
     "gzip": gzip.compress(CLEAN.encode()),
