@@ -37,7 +37,8 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
         if batch.ids is None or unknown is None:
             readable = batch.layout.lengths > 0
         else:
-            readable = batch.layout.zero_padding(batch.ids != unknown).any(1)
+            # Not `!=`, because ONNX Runtime cannot mask booleans.
+            readable = batch.layout.zero_padding(batch.ids - unknown).bool().any(1)
         paths = self.head(pooled, batch.ids, batch.layout)
         return Scores(self.head.blend(paths, readable), readable, paths)
 
