@@ -15,10 +15,12 @@ from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import label_name
 from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError
+from hf_textclf.inference.explanation import Explanation, explain
 from hf_textclf.inference.loading import load_predictor
 from hf_textclf.inference.predictor import Predictor
 from hf_textclf.models import family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.publishing.hub import find_summary, push_model
 from hf_textclf.publishing.saving import save_model
 from hf_textclf.publishing.summary import Summary
 from hf_textclf.training.settings import Settings
@@ -99,6 +101,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """[texts, labels], with columns in the order of `classes_`."""
         return self._fitted().predict(texts).probabilities
 
+    def explain(self, text: str, label: Any = None) -> Explanation:
+        """Each word's contribution to `label`, by default the best-scoring one. A notebook shows it in colour."""
+        return explain(self._fitted(), text, label)
+
     def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy (for multi-label, of the whole set of labels), or R² for regression."""
         from sklearn.metrics import accuracy_score, r2_score
@@ -118,12 +124,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         save_model(self._fitted(), self.summary_, Path(folder).expanduser())
 
+    def push_to_hub(self, repo_id: str, *, public: bool = False, token: str | None = None) -> str:
+        """Upload the model and its card, to a private repository unless `public`. Returns its address."""
+        return push_model(self._fitted(), self.summary_, repo_id, public, token)
+
     @classmethod
     def from_pretrained(cls, source: str | os.PathLike[str], device: str = "cpu") -> Self:
         """From a folder or a Hub id. It never runs the repository's code, and reads safetensors only."""
         predictor = load_predictor(source)
         predictor.model.to(device)  # type: ignore[arg-type]
-        return cls(family_of(predictor.model))._adopt(predictor, Summary.load(Path(source).expanduser()))
+        return cls(family_of(predictor.model))._adopt(predictor, find_summary(source))
 
     @property
     def model_(self) -> TextClfForSequenceClassification:

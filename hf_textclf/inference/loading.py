@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError, RepositoryNotFoundError
 from transformers import PreTrainedConfig, PreTrainedTokenizerFast
 
 from hf_textclf.errors import UserError, explained
@@ -11,11 +13,15 @@ from hf_textclf.models import FAMILIES
 from hf_textclf.models.classification import TextClfForSequenceClassification
 
 _REMEDY = "Give the folder that train wrote, whole, or a Hub id"
+# With these in its config, transformers would read a pickle or fetch code.
+_UNSAFE_FIELDS = ("transformers_weights", "attn_implementation", "quantization_config")
 
 
 def load_predictor(source: str | os.PathLike[str]) -> Predictor:
     source = locate(source)
     with explained(f"{source} cannot be loaded", _REMEDY):
+        if not Path(source).is_dir():
+            _check_repository(source)
         model = _load_model(source)
         tokenizer = PreTrainedTokenizerFast.from_pretrained(source)
     if not 0 <= model.config.vocab_size - len(tokenizer) < 128:  # room for a vocabulary padded to a round size
@@ -39,11 +45,33 @@ def locate(source: str | os.PathLike[str]) -> str:
     return source
 
 
+def _check_repository(repo_id: str) -> None:
+    """transformers' own messages for these cases advise arguments that we do not have."""
+    for name in ("config.json", "tokenizer.json"):
+        try:
+            hf_hub_download(repo_id, name)
+        except RepositoryNotFoundError as error:
+            raise UserError(
+                f"{repo_id} is neither a folder nor a Hub model that you may read. Check the name; "
+                "for a private or gated model, run `hf auth login` or set HF_TOKEN."
+            ) from error
+        except LocalEntryNotFoundError as error:
+            raise UserError(
+                f"{repo_id} is neither a folder nor in the cache, and the Hub is out of reach or offline mode is on. "
+                "Check the name, the connection and HF_HUB_OFFLINE."
+            ) from error
+        except EntryNotFoundError as error:
+            raise UserError(f"{repo_id} holds no model ({name} is missing). Push model and tokenizer.") from error
+
+
 def _load_model(source: str) -> TextClfForSequenceClassification:
-    model_type = PreTrainedConfig.get_config_dict(source)[0].get("model_type")
+    fields = PreTrainedConfig.get_config_dict(source)[0]
+    model_type = fields.get("model_type")
     family = next((each for each in FAMILIES.values() if each.config_class.model_type == model_type), None)
     if family is None:
         raise UserError(f"{source} is a {model_type} model, not an hf-textclf one. {_REMEDY}.")
+    if unsafe := [name for name in fields if any(part in name for part in _UNSAFE_FIELDS)]:
+        raise UserError(f"The config.json of {source} sets {unsafe[0]}, which could run code. Remove that entry.")
     model, found = family.from_pretrained(
         source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
     )

@@ -1,7 +1,7 @@
 """What is known of a finished run. It is saved with the model, so it holds no texts and no local paths."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,10 @@ class Summary:
     def settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.identity.items() if not key.endswith(" data")}
 
+    def shareable(self) -> "Summary":
+        """For an upload: a second guard against texts and paths, since a setting can be given either."""
+        return replace(self, identity=_without_texts(self.identity), teacher=_without_texts(self.teacher))
+
     def save(self, folder: Path) -> None:
         (folder / SUMMARY_NAME).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False), "utf-8")
 
@@ -33,3 +37,17 @@ class Summary:
     def load(cls, folder: Path) -> "Summary | None":
         path = folder / SUMMARY_NAME
         return cls(**json.loads(path.read_text("utf-8"))) if path.is_file() else None
+
+
+def _without_texts(values: dict[str, Any]) -> dict[str, Any]:
+    """Lists are kept only if they hold numbers, and a path is cut to its last part."""
+    kept: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            kept[key] = _without_texts(value)
+        elif isinstance(value, str):
+            local = Path(value).is_absolute() or value.startswith((".", "~")) or len(Path(value).parts) > 2
+            kept[key] = Path(value).name if local else value
+        elif not isinstance(value, list) or all(isinstance(each, int | float) for each in value):
+            kept[key] = value
+    return kept

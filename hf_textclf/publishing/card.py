@@ -1,0 +1,136 @@
+"""The model card: Hub metadata, then a page for people."""
+
+import hashlib
+import math
+import re
+from dataclasses import fields
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+from huggingface_hub import EvalResult, ModelCardData
+from transformers import PreTrainedConfig
+
+from hf_textclf.inference.predictions import label_space
+from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.publishing.summary import Summary
+
+CARD_NAME = "README.md"
+_TASK = "text-classification"
+_METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro F1",
+    "micro_f1": "Micro F1",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+_COMPARED = {key: (name, ".4f") for key, name in _METRIC_NAMES.items()} | {
+    "megabytes": ("Megabytes", ",.1f"),
+    "texts_per_second": ("Texts per second", ",.0f"),
+}
+_NOT_SETTINGS = {"format_version", "embedding_source", "label_offsets", "label_thresholds", "label_type"}
+
+
+def model_card(config: TextClfConfig, summary: Summary | None, repo_id: str | None = None) -> str:
+    """Without `repo_id`, the card is for a folder, whose name is the user's own business."""
+    architecture = type(config).__name__.removesuffix("Config")
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    environment.filters["literal"] = _literal
+    template = environment.from_string(files(__package__).joinpath("card.md.jinja").read_text("utf-8"))
+    page = template.render(
+        metadata=yaml.dump(
+            _metadata(config, summary, repo_id or architecture), Dumper=_Dumper, sort_keys=False, allow_unicode=True
+        ),
+        repo_id=repo_id,
+        architecture=architecture,
+        config=config,
+        labels=label_space(config),
+        summary=summary,
+        metric_names=_METRIC_NAMES,
+        comparison=_comparison(summary.teacher if summary else {}),
+        settings=_settings(config, summary),
+    )
+    return page + _signature(page)
+
+
+def is_generated_card(path: Path) -> bool:
+    """False for anyone else's file, and for a card of ours that has been edited."""
+    text = path.read_text("utf-8", errors="replace")
+    page = text[: -len(_signature(""))]
+    return text == page + _signature(page)
+
+
+def _signature(page: str) -> str:
+    checksum = hashlib.sha256(page.encode()).hexdigest()[:12]
+    return f"\n<!-- Written by hf-textclf ({checksum}). -->\n"
+
+
+def _metadata(config: TextClfConfig, summary: Summary | None, name: str) -> dict[str, Any]:
+    source, labels = config.embedding_source, label_space(config)
+    results = [
+        EvalResult(
+            task_type=_TASK,
+            dataset_type="custom",
+            dataset_name=f"{split.title()} rows of the author's data",
+            dataset_split=split,
+            metric_type=metric,
+            metric_name=_METRIC_NAMES.get(metric),
+            metric_value=round(float(value), 6),
+        )
+        for split, metrics in (summary.metrics if summary else {}).items()
+        for metric, value in metrics.items()
+        if math.isfinite(value)
+    ]
+    return ModelCardData(
+        pipeline_tag=_TASK,
+        library_name="transformers",
+        language=summary.language if summary else None,
+        tags=["hf-textclf", config.model_type],
+        base_model=source if re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) else None,
+        embeddings=source,
+        labels=None if labels.problem_type == "regression" else list(labels.names),
+        model_name=name if results else None,
+        eval_results=results or None,
+    ).to_dict()
+
+
+def _settings(config: TextClfConfig, summary: Summary | None) -> dict[str, Any]:
+    skipped = _NOT_SETTINGS | {each.name for each in fields(PreTrainedConfig)}
+    settings = {each.name: getattr(config, each.name) for each in fields(config) if each.name not in skipped}
+    if summary:
+        run = {name: getattr(summary, name) for name in ("epochs", "batch_size", "learning_rate")}
+        settings = run | {"seed": summary.identity.get("seed", 0)} | settings
+    return {
+        name: f"{value:.6g}" if isinstance(value, float) else list(value) if isinstance(value, tuple) else value
+        for name, value in settings.items()
+        if value is not None
+    }
+
+
+def _comparison(teacher: dict[str, Any]) -> list[list[str]]:
+    """Rows of a figure's name, the student's value and the teacher's."""
+    sides = [teacher.get(side) or {} for side in ("student", "teacher")]
+    return [
+        [name, *("–" if side.get(key) is None else format(side[key], spec) for side in sides)]
+        for key, (name, spec) in _COMPARED.items()
+        if any(side.get(key) is not None for side in sides)
+    ]
+
+
+def _literal(text: str) -> str:
+    """A code span on one line, in which Markdown and HTML mean nothing. Not for table cells: a | would end them."""
+    visible = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    fence = "`" * (max(map(len, re.findall("`+", visible)), default=0) + 1)
+    gap = "" if visible and visible == visible.strip("` ") else " "
+    return f"{fence}{gap}{visible}{gap}{fence}"
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes all but plain words. PyYAML would leave 1e3 bare, which the Hub's YAML 1.2 reads as a number."""
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        odd = tag.endswith(":str") and not re.fullmatch(r"[A-Za-z][\w ./-]*", value)
+        return super().represent_scalar(tag, value, '"' if odd else style)

@@ -1,0 +1,84 @@
+"""Uploads a model to the Hub, and fetches the summary that was uploaded with one."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token, hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub.utils import validate_repo_id
+
+from hf_textclf.errors import UserError, explained, one_line
+from hf_textclf.inference.predictor import Predictor
+from hf_textclf.publishing.saving import write_model
+from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
+
+logger = logging.getLogger(__name__)
+
+_LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token that may write"
+
+
+def push_model(
+    predictor: Predictor, summary: Summary | None, repo_id: str, public: bool = False, token: str | None = None
+) -> str:
+    """Returns the repository's address. The files are written afresh, so nothing in the user's folder can leak."""
+    with explained(f"{repo_id} is not a Hub id", "Give one such as owner/name"):
+        validate_repo_id(repo_id)
+    if not (token or get_token()):
+        raise UserError(f"There is no Hub token. {_LOG_IN}.")
+    api = HfApi(token=token, library_name="hf-textclf")
+    with _hub_errors(repo_id):
+        url = api.create_repo(repo_id, private=not public, exist_ok=True)
+        repo_id = url.repo_id  # with its owner, if that was left out
+        repository = api.model_info(repo_id)
+    # An existing repository keeps its visibility: changing it would hide or expose more than this model.
+    if not public and not repository.private:
+        raise UserError(f"{repo_id} already exists and is public. Add --public (public=True), or choose another name.")
+    if public and repository.private:
+        logger.warning("%s already exists and stays private. Make it public in its settings on the Hub.", repo_id)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        with explained(f"The model cannot be written in {scratch}", "Free some space, or set TMPDIR"):
+            write_model(predictor, summary and summary.shareable(), Path(scratch), repo_id)
+        changes: list[CommitOperationAdd | CommitOperationDelete] = [
+            CommitOperationAdd(path.name, path) for path in sorted(Path(scratch).iterdir())
+        ]
+        if not summary and any(file.rfilename == SUMMARY_NAME for file in repository.siblings or []):
+            changes.append(CommitOperationDelete(SUMMARY_NAME))  # it describes the model that is being replaced
+        # One commit, which upload_folder does not promise, so that no reader meets a mixture of two models.
+        with _hub_errors(repo_id):
+            api.create_commit(repo_id, changes, commit_message=f"Upload {type(predictor.model).__name__}")
+    return str(url)
+
+
+def find_summary(source: str | os.PathLike[str]) -> Summary | None:
+    """That of the model in a folder or on the Hub. A model is of use without one, so trouble is only noted."""
+    folder = Path(source).expanduser()
+    try:
+        return Summary.load(folder if folder.is_dir() else Path(hf_hub_download(str(source), SUMMARY_NAME)).parent)
+    except EntryNotFoundError:
+        return None
+    except (OSError, TypeError, ValueError) as error:
+        logger.warning("The %s of %s is left out: %s.", SUMMARY_NAME, source, one_line(error))
+        return None
+
+
+@contextmanager
+def _hub_errors(repo_id: str) -> Iterator[None]:
+    with explained(f"The upload to {repo_id} failed", "Check the connection, and push again"):
+        try:
+            yield
+        except OfflineModeIsEnabled as error:
+            raise UserError("Offline mode is on, so nothing can be uploaded. Unset HF_HUB_OFFLINE.") from error
+        except HfHubHTTPError as error:
+            status = error.response.status_code
+            reason = one_line(Exception(error.server_message or error.response.reason_phrase))
+            remedy = {
+                401: _LOG_IN,
+                403: "Check the owner's name, and that your token may write there",
+                404: "Check the owner's name, and that your token may write there",
+            }.get(status, "Push again later" if status == 429 or status >= 500 else "Put that right, and push again")
+            raise UserError(f"The Hub refused the upload to {repo_id} ({status}: {reason}). {remedy}.") from error
