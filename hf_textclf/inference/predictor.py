@@ -22,6 +22,7 @@ class Predictor:
         self.model = model
         self.tokenizer = tokenizer
         self.bulk = BulkTokenizer(tokenizer)
+        self._warm = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model, self.tokenizer)
@@ -33,6 +34,7 @@ class Predictor:
     def warm_up(self) -> None:
         """Do now the work that depends on the model alone, and that the first large call would otherwise do."""
         self.bulk.learn_vocabulary()
+        self._warm = True
         rows = MIN_TOKENS_TO_KEEP
         self.predict_ids(TokenIds.from_offsets(np.zeros(rows, np.int32), np.arange(rows + 1)))
 
@@ -55,8 +57,9 @@ class Predictor:
         ids = ids.cut(model.config.max_tokens)
         device = model.head.linear.weight.device
         batches = list(ids.rows_by_length(model.model.tokens_per_batch))
+        keep = self._warm or int(ids.lengths.sum()) > 4 * model.config.vocab_size
         with torch.inference_mode():
-            picked = [pick(model.score(ids.batch(rows, device))) for rows in batches]
+            picked = [pick(model.score(ids.batch(rows, device)._replace(keep_projections=keep))) for rows in batches]
             joined = [torch.cat(parts).cpu() for parts in zip(*picked, strict=True)]
         places = np.empty(len(ids), np.int64)
         places[np.concatenate(batches)] = np.arange(len(ids))

@@ -8,11 +8,13 @@ from torch import Tensor, nn
 from .classification import TextClfForSequenceClassification
 from .configuration import TextClfConfig
 from .dropout import dropout
-from .embedding import Vectors
+from .embedding import Vectors, compute_dtype
 from .encoder import Encoding, TextClfModel
 from .pooling import Pooler
 from .projection import TokenProjection
 from .tokens import Layout
+
+MAX_PLAIN_WEIGHTS = 2**25
 
 
 @strict
@@ -47,11 +49,13 @@ def attend(
     """Mix values ([texts, heads, width, size]) by softmax(scale · query · key), over real keys only."""
     # An empty text attends to its first position: a row with no key at all would be NaN.
     visible = (layout.mask | (layout.positions == 0))[:, None, None] if layout.padded else None
-    if not keep_weights:
+    # On a CPU in bfloat16, two plain products beat the fused kernel, its backward pass most of all.
+    plain = query.is_cpu and query.dtype == torch.bfloat16 and query.shape[:3].numel() * layout.width <= MAX_PLAIN_WEIGHTS
+    if not keep_weights and not plain:
         return F.scaled_dot_product_attention(query, key, value, visible, scale=scale), None
-    scores = query @ key.mT * scale
+    scores = (query * scale) @ key.mT
     weights = (scores if visible is None else scores.masked_fill(~visible, -torch.inf)).softmax(-1)
-    return weights @ value, weights
+    return weights @ value, weights if keep_weights else None
 
 
 class InnerProductLayer(nn.Module):
@@ -94,6 +98,7 @@ class TextAttentionModel(TextClfModel):
     """Vaswani et al. 2017, or the plain form: word vectors mixed by the softmax of their inner products."""
 
     config_class = TextAttentionConfig
+    tokens_per_batch = 2048
 
     def build(self, config: TextAttentionConfig) -> int:
         self.plain = config.attention_form == "inner_product"
@@ -114,6 +119,7 @@ class TextAttentionModel(TextClfModel):
         if not self.plain:
             # Positions repeat, so that a text may be longer than the table.
             states = self.input_norm(states + self.positions(layout.positions % self.positions.num_embeddings))
+        states = states.to(compute_dtype(states))
         layers, attentions = [], []
         for layer in self.layers:
             states, weights = layer(states, layout, keep_attentions)

@@ -3,9 +3,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .embedding import Vectors
-from .pooling import winning_positions
+from .pooling import max_over_positions
 from .projection import TokenProjection
 from .tokens import Layout, look_up
+from .winners import WinnersGradient
 
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
 
@@ -36,23 +37,23 @@ class Convolution(nn.Module):
 
     def max_pooled(self, vectors: Vectors) -> Tensor:
         """The max over windows of `forward`, without batch normalisation. Only winning windows are differentiated."""
-        rows, windows, layout = self._windows(vectors)
+        weight = self.projection.weight
+        learning = torch.is_grad_enabled() and not torch.compiler.is_exporting()
+        rows, windows, layout = self._windows(vectors, differentiable=False)
         if layout.padded:
             # A repeat of the first window cannot change the max, and masking indices is cheaper than masking features.
             windows = torch.where(layout.mask[:, :, None], windows, windows[:, :1])
-        sums = _sum_rows(rows.detach(), windows)
-        if rows.requires_grad and not torch.compiler.is_exporting():
-            winners = windows.gather(1, winning_positions(sums)[:, :, None].expand(-1, -1, self.size))
-            cells = winners * self.filters + torch.arange(self.filters, device=rows.device)[:, None]
-            best = rows.flatten().gather(0, cells.flatten()).view(cells.shape).sum(2)  # [texts, filters]
+        sums = _sum_rows(rows, windows)
+        if learning:
+            best = WinnersGradient.apply(vectors.table, weight, *max_over_positions(sums), windows)
         else:
             best = sums.amax(1)
         pooled = self.activation(best + self.bias)  # the activations are monotonic, so they commute with max
         return pooled.masked_fill(layout.lengths[:, None] == 0, 0) if layout.padded else pooled
 
-    def _windows(self, vectors: Vectors) -> tuple[Tensor, Tensor, Layout]:
+    def _windows(self, vectors: Vectors, differentiable: bool = True) -> tuple[Tensor, Tensor, Layout]:
         """Projected rows, the rows that make up each window ([texts, windows, size]), and which windows are real."""
-        table, indices = self.projection.project(vectors)
+        table, indices = self.projection.project(vectors, differentiable)
         text, edge = vectors.layout, self.size - 1
         if self.wide:
             layout = Layout(text.lengths + edge, text.width + edge, text.padded)

@@ -77,7 +77,8 @@ class Vectors:
 class TokenVectors(Vectors):
     """Vectors that depend on the token alone. They are looked up only if a layer asks, once for each distinct token."""
 
-    def __init__(self, embedding: nn.Module, ids: Tensor, layout: Layout) -> None:
+    def __init__(self, embedding: nn.Module, ids: Tensor, layout: Layout, keep: bool) -> None:
+        self.keep = keep
         self.embedding = embedding
         self.ids = ids
         self.layout = layout
@@ -106,6 +107,12 @@ class TokenVectors(Vectors):
         return self.layout.zero_padding(self.embedding(self.ids))
 
 
+def compute_dtype(values: Tensor) -> torch.dtype:
+    """What a matrix product would cast the values to. Casting early halves the work of the steps before it."""
+    device = values.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else values.dtype
+
+
 def as_table(rows: Tensor) -> Tensor:
     few = torch.compiler.is_exporting() or rows.shape[0] < ROW_STEP
-    return F.pad(rows, (0, 0, 1, 0 if few else -(rows.shape[0] + 1) % ROW_STEP))
+    return F.pad(rows.to(compute_dtype(rows)), (0, 0, 1, 0 if few else -(rows.shape[0] + 1) % ROW_STEP))

@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     ids: Tensor | None
     embeds: Tensor | None
     input_width: int
+    keep_projections: bool = True  # False if too few batches will follow to repay projecting the whole vocabulary
 
     @classmethod
     def of(cls, ids: Tensor | None, mask: Tensor | None, embeds: Tensor | None, max_tokens: int) -> "Batch":
@@ -112,7 +113,7 @@ class TextClfModel(TextClfPreTrainedModel):
     def _embed(self, batch: Batch) -> Vectors:
         if batch.embeds is None:
             assert batch.ids is not None
-            vectors: Vectors = TokenVectors(self.embeddings, batch.ids, batch.layout)
+            vectors: Vectors = TokenVectors(self.embeddings, batch.ids, batch.layout, batch.keep_projections)
         else:
             vectors = Vectors.per_position(batch.embeds, batch.layout)
         return vectors.regularised(self.config) if self.training else vectors

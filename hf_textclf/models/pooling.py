@@ -23,7 +23,7 @@ class Pooler(nn.Module):
         states = _hide_padding(states, layout)
         if not states.requires_grad or torch.compiler.is_exporting():
             return states.amax(1)
-        return states.gather(1, winning_positions(states)[:, None]).squeeze(1)
+        return states.gather(1, max_over_positions(states)[1][:, None]).squeeze(1)
 
     def _mean(self, states: Tensor, layout: Layout) -> Tensor:
         return layout.zero_padding(states).sum(1) / layout.lengths.clamp(min=1)[:, None]
@@ -43,7 +43,8 @@ def _hide_padding(states: Tensor, layout: Layout) -> Tensor:
     return states.masked_fill(~layout.mask[:, :, None], torch.finfo(states.dtype).min) if layout.padded else states
 
 
-def winning_positions(states: Tensor) -> Tensor:
-    """argmax over positions. Channels-last max pooling is vectorised on a CPU, which argmax is not."""
+def max_over_positions(states: Tensor) -> tuple[Tensor, Tensor]:
+    """Values and positions, with no gradient. Channels-last pooling is vectorised on a CPU, which `max` is not."""
     image = states.detach().contiguous()[:, None].permute(0, 3, 1, 2)
-    return F.max_pool2d(image, (1, states.shape[1]), return_indices=True)[1].flatten(1)
+    values, positions = F.max_pool2d(image, (1, states.shape[1]), return_indices=True)
+    return values.flatten(1), positions.flatten(1)

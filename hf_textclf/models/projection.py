@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .embedding import TokenVectors, Vectors
+from .embedding import TokenVectors, Vectors, compute_dtype
 from .tokens import look_up
 
 MAX_KEPT_BYTES = 256 * 2**20
@@ -39,26 +39,28 @@ class TokenProjection(nn.Linear):
         super().__init__(in_features, out_features, bias=False)
         self._kept: tuple[list[Stamp], Tensor] | None = None
 
-    def project(self, vectors: Vectors) -> tuple[Tensor, Tensor]:
+    def project(self, vectors: Vectors, differentiable: bool = True) -> tuple[Tensor, Tensor]:
         """The projected table, and the batch's indices into it."""
         if torch.is_grad_enabled():
             self._kept = None
         elif isinstance(vectors, TokenVectors) and self._worth_keeping(vectors):
             return self._vocabulary(vectors), vectors.vocabulary_indices
-        return self(vectors.table), vectors.indices
+        if differentiable:
+            return self(vectors.table), vectors.indices
+        return F.linear(vectors.table.detach(), self.weight.detach()), vectors.indices
 
     def dense(self, vectors: Vectors) -> Tensor:
         return look_up(*self.project(vectors))
 
     def _worth_keeping(self, vectors: TokenVectors) -> bool:
-        if torch.compiler.is_exporting() or vectors.ids.numel() < MIN_TOKENS_TO_KEEP:
+        if not vectors.keep or torch.compiler.is_exporting() or vectors.ids.numel() < MIN_TOKENS_TO_KEEP:
             return False
         return vectors.embedding.weight.shape[0] * self.out_features * 4 <= MAX_KEPT_BYTES  # type: ignore[index]
 
     def _vocabulary(self, vectors: TokenVectors) -> Tensor:
         embedding = vectors.embedding
         device = self.weight.device
-        dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else self.weight.dtype
+        dtype = compute_dtype(self.weight)
         weights = [self.weight, *embedding.parameters(), *embedding.buffers()]
         stamps = [Stamp.of(weight) for weight in weights]
         kept = self._kept  # read once: another thread may replace it

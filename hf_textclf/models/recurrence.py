@@ -1,13 +1,13 @@
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from huggingface_hub.dataclasses import strict
 from torch import Tensor, nn
 
 from .configuration import TextClfConfig
 from .embedding import Vectors
 from .projection import TokenProjection
+from .tokens import look_up
 
 GATES = {"rnn": 1, "gru": 3, "lstm": 4, "peephole": 4}
 # From this many texts on, stepping through projected tokens beats torch's fused layers at prediction on a CPU.
@@ -76,33 +76,36 @@ class Recurrence(nn.Module):
         return (torch.gru if self.cell == "gru" else torch.rnn_tanh)(inputs, start, weights, *options)[0]
 
     def _stepped(self, table: Tensor, indices: Tensor) -> Tensor:
-        hidden = memory = table.new_zeros(len(indices), self.size)
+        # Under autocast only the matrix product is in reduced precision: the gates and the memory are not.
+        weight = self.weight.to(table.dtype)
+        hidden, memory = table.new_zeros(len(indices), self.size), self.weight.new_zeros(len(indices), self.size)
         by_step = indices.T.contiguous()
         # With gradients, one look-up for all steps keeps the backward pass linear in the length.
-        inputs = F.embedding(by_step, table) if table.requires_grad else (table.index_select(0, i) for i in by_step)
+        inputs = look_up(table, by_step) if table.requires_grad else (table.index_select(0, i) for i in by_step)
         states = []
         for projected in inputs:
-            hidden, memory = self.step(projected, hidden, memory)
+            hidden, memory = self.step(projected, hidden, memory, weight)
             states.append(hidden)
         return torch.stack(states, dim=1)
 
-    def step(self, projected: Tensor, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """The next hidden state and cell memory, from W_x · x and the last ones."""
-        projected = projected + self.bias.to(projected.dtype)
+    def step(self, projected: Tensor, hidden: Tensor, memory: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The next hidden state and memory, from W_x · x, the last ones and W_h. A GRU's memory is its exact state."""
         if self.cell == "gru":
-            recurrent, split = F.linear(hidden, self.weight), 2 * self.size
-            reset, update = (projected[:, :split] + recurrent[:, :split]).sigmoid().chunk(2, dim=1)
+            projected, recurrent = projected.to(memory.dtype) + self.bias, (hidden @ weight.T).to(memory.dtype)
+            split = 2 * self.size
+            reset, update = (projected[:, :split] + recurrent[:, :split]).sigmoid_().chunk(2, dim=1)
             candidate = tanh(torch.addcmul(projected[:, split:], reset, recurrent[:, split:]))
-            return torch.lerp(candidate, hidden, update), memory
-        gates = torch.addmm(projected, hidden, self.weight.T)
+            memory = torch.lerp(candidate, memory, update)
+            return memory.to(hidden.dtype), memory
+        gates = torch.addmm(projected, hidden, weight.T).to(memory.dtype).add_(self.bias)
         if self.cell == "rnn":
-            return (gates.sigmoid() if self.sigmoid_rnn else tanh(gates)), memory
+            return (gates.sigmoid() if self.sigmoid_rnn else tanh(gates)).to(hidden.dtype), memory
         write, keep, candidate, show = gates.chunk(4, dim=1)
-        memory = torch.addcmul(self._gate(keep, 1, memory) * memory, self._gate(write, 0, memory), tanh(candidate))
-        return self._gate(show, 2, memory) * tanh(memory), memory
+        memory = (self._gate(keep, 1, memory) * memory).addcmul_(self._gate(write, 0, memory), tanh(candidate))
+        return (self._gate(show, 2, memory) * tanh(memory)).to(hidden.dtype), memory
 
     def _gate(self, gate: Tensor, index: int, memory: Tensor) -> Tensor:
         if self.peephole is not None:
-            weight = self.peephole[index].to(gate.dtype)
+            weight = self.peephole[index]
             gate = torch.addcmul(gate, memory, weight) if weight.dim() == 1 else torch.addmm(gate, memory, weight.T)
         return gate.sigmoid()
