@@ -1,4 +1,5 @@
 import argparse
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +8,16 @@ from pathlib import Path
 
 from hf_textclf.cli.parser import flat_settings
 from hf_textclf.data.loading import Splits
-from hf_textclf.errors import UserError
+from hf_textclf.errors import UserError, one_line
+from hf_textclf.evaluation.outcomes import Outcomes
+from hf_textclf.evaluation.report import REPORT_NAME, write_report
+from hf_textclf.inference.pages import is_our_page
 from hf_textclf.training.inputs import load_data
 from hf_textclf.training.run import Trained, train
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ def main(given: argparse.Namespace) -> None:
         trained = train(job.splits, job.settings, job.output, job.resume, job.overwrite)
     if os.environ.get("RANK", "0") == "0":
         print_summary(trained, job.output)
+        save_report(trained, job.output)
 
 
 @contextmanager
@@ -52,6 +59,21 @@ def resumable() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         raise KeyboardInterrupt("To go on from where it stopped, repeat the command with --resume.") from None
+
+
+def save_report(trained: Trained, output: Path) -> None:
+    """Call once the model is saved, on the first process. A failure here is a warning, since the run succeeded."""
+    path, predictor, splits = output / REPORT_NAME, trained.predictor, trained.splits
+    split, data = ("test", splits.test) if splits.test else ("validation", splits.validation)
+    try:
+        if is_our_page(path):
+            path.unlink()  # it describes an earlier model
+        if data:
+            title = f"{output.resolve().name} on the {split} rows"
+            write_report(path, predictor, data, Outcomes.of(predictor, data), title, trained.summary.history)
+            print(f"  report      {path}")
+    except Exception as error:
+        logger.warning("The model is saved, but with no report: %s.", one_line(error))
 
 
 def print_summary(trained: Trained, output: Path) -> None:

@@ -1,0 +1,106 @@
+"""One self-contained HTML page about a model on labelled rows. Its size does not grow with the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_textclf.data.labelled import LabelledData
+from hf_textclf.evaluation.charts import learning_curves, reliability_plot, value_plot
+from hf_textclf.evaluation.figures import all_figures
+from hf_textclf.evaluation.metrics import LabelCounts, confusions
+from hf_textclf.evaluation.mistakes import Mistakes
+from hf_textclf.evaluation.outcomes import Outcomes
+from hf_textclf.evaluation.tables import MOST_CLASSES, overview, tables
+from hf_textclf.inference.explanation import explain
+from hf_textclf.inference.pages import render, write_page
+from hf_textclf.inference.predictor import Predictor
+
+REPORT_NAME = "report.html"
+MOST_MISTAKES = 12
+MOST_SUSPECTS = 30
+MOST_CHARACTERS = 600
+
+
+class Matrix(NamedTuple):
+    names: list[str]
+    counts: list[list[int]]  # [given, predicted]
+    totals: list[int]  # by given class, with the rows whose predicted class is left out
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Example:
+    text: str
+    cut: bool
+    given: str
+    predicted: str
+    label: str | None  # the one at issue
+    score: float | None
+
+
+def write_report(
+    path: Path,
+    predictor: Predictor,
+    data: LabelledData,
+    outcomes: Outcomes,
+    title: str,
+    history: Sequence[dict[str, float]] = (),
+) -> None:
+    figures, kind = all_figures(outcomes), outcomes.labels.problem_type
+    mistakes = Mistakes.of(outcomes)
+    worst, suspects = mistakes.worst(MOST_MISTAKES), mistakes.suspects()
+
+    def examples(picked: np.ndarray) -> list[Example]:
+        return [_example(data, outcomes, int(mistakes.rows[each]), mistakes.labels[each]) for each in picked]
+
+    fit = value_plot(outcomes) if kind == "regression" else reliability_plot(figures["reliability"])
+    page = render(
+        "evaluation/templates/report.jinja",
+        title=title,
+        model=type(predictor.model).__name__.removesuffix("ForSequenceClassification"),
+        kind=kind,
+        overview=overview(figures),
+        tables=tables(figures),
+        charts=[*learning_curves(history), fit],
+        bins=figures.get("reliability", []),
+        matrix=_matrix(outcomes) if kind == "single" else None,
+        mistakes=[(each, explain(predictor, each.text, each.label, words_only=True)) for each in examples(worst)],
+        suspects=examples(suspects[:MOST_SUSPECTS]),
+        suspect_count=len(suspects),
+    )
+    write_page(path, page)
+
+
+def _matrix(outcomes: Outcomes) -> Matrix:
+    """Of too many classes, those with the most errors are kept."""
+    labels = LabelCounts.of(outcomes.predicted, outcomes.true)
+    errors = (labels.true + labels.predicted - 2 * labels.both)[labels.present]
+    shown = np.sort(labels.present[np.argsort(-errors, kind="stable")[:MOST_CLASSES]]).tolist()
+    cells = {(given, said): rows for given, said, rows in confusions(outcomes.predicted, outcomes.true)}
+    return Matrix(
+        names=[outcomes.labels.names[label] for label in shown],
+        counts=[[cells.get((given, said), 0) for said in shown] for given in shown],
+        totals=labels.true[shown].tolist(),
+        left_out=len(labels.present) - len(shown),
+    )
+
+
+def _example(data: LabelledData, outcomes: Outcomes, row: int, label: int) -> Example:
+    names, kind, text = outcomes.labels.names, outcomes.labels.problem_type, data.texts[row].as_py()
+
+    def spelt(decision: np.ndarray) -> str:
+        if kind == "multi":
+            return ", ".join(names[each] for each in np.flatnonzero(decision)) or "(none)"
+        return f"{decision:.4g}" if kind == "regression" else names[decision]
+
+    return Example(
+        text=text[:MOST_CHARACTERS],
+        cut=len(text) > MOST_CHARACTERS,
+        given=spelt(outcomes.true[row]),
+        predicted=spelt(outcomes.predicted[row]),
+        label=None if kind == "regression" else names[label],
+        score=None if kind == "regression" else float(outcomes.scores[(row, label) if kind == "multi" else row]),
+    )

@@ -1,0 +1,90 @@
+"""The figures in words and rounded numbers, so that the terminal and the report say the same."""
+
+from typing import Any, NamedTuple
+
+MOST_CLASSES = 100
+_CLASSES_IN_OWN_ORDER = 12
+NAMES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro F1",
+    "micro_f1": "Micro F1",
+    "hamming_loss": "Hamming loss",
+    "expected_calibration_error": "Calibration error",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "pearson": "Pearson",
+    "spearman": "Spearman",
+}
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    remark: str
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    headings: list[str]
+    rows: list[list[str]]
+    text_columns: int  # the columns after these are numbers
+
+
+def overview(figures: dict[str, Any]) -> list[Figure]:
+    remarks = {"expected_calibration_error": "expected, in 10 bins"}
+    if "accuracy_interval" in figures:
+        whole = "all labels right; " if figures["problem_type"] == "multi" else ""
+        remarks["accuracy"] = whole + "95% interval {:.1%} to {:.1%}".format(*figures["accuracy_interval"])
+    shown = [
+        Figure(name, _percent(figures[key]) if key == "accuracy" else _number(figures[key]), remarks.get(key, ""))
+        for key, name in NAMES.items()
+        if key in figures
+    ]
+    return [*shown, Figure("Rows", f"{figures['rows']:,}", f"{figures['unreadable']:,} unreadable")]
+
+
+def tables(figures: dict[str, Any]) -> dict[str, Table]:
+    """By the key of the figures that each one shows."""
+    makers = {"per_class": _per_class, "most_confused": _most_confused, "coverage": _coverage}
+    return {key: make(figures[key]) for key, make in makers.items() if figures.get(key)}
+
+
+def _per_class(classes: dict[str, dict[str, float]]) -> Table:
+    names, note = list(classes), ""
+    if len(names) > _CLASSES_IN_OWN_ORDER:
+        names = sorted(names, key=lambda name: classes[name]["f1"])[:MOST_CLASSES]
+        note = "Weakest first." if len(names) == len(classes) else f"The weakest {len(names)} of {len(classes):,}."
+    rows = [
+        [name, *(_number(classes[name][key]) for key in ("precision", "recall", "f1")), f"{classes[name]['rows']:,}"]
+        for name in names
+    ]
+    return Table("Scores by class", note, ["Label", "Precision", "Recall", "F1", "Rows"], rows, 1)
+
+
+def _most_confused(pairs: list[dict[str, Any]]) -> Table:
+    rows = [[pair["label"], pair["predicted"], f"{pair['rows']:,}"] for pair in pairs]
+    return Table("Most confused", "", ["Label", "Predicted", "Rows"], rows, 2)
+
+
+def _coverage(steps: list[dict[str, Any]]) -> Table:
+    measure = "accuracy" if "accuracy" in steps[0] else "precision"
+    # A step that withholds nothing more says nothing new.
+    rows = [
+        [f"{step['min_score']:.2f}", _percent(step["coverage"]), _percent(step[measure])]
+        for before, step in zip([None, *steps], steps, strict=False)
+        if not before or (before["coverage"], before[measure]) != (step["coverage"], step[measure])
+    ]
+    note = "What predict --min-score would give."
+    return Table(f"{measure.title()} against coverage", note, ["Min score", "Coverage", measure.title()], rows, 1)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:,.{3 if abs(value) < 1000 else 0}f}"

@@ -1,0 +1,144 @@
+import json
+
+import numpy as np
+import pytest
+from samples import reviews, write_csv
+from scipy import stats
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+
+from hf_textclf import TextCNNConfig
+from hf_textclf.data.labelled import from_lists
+from hf_textclf.data.labels import LabelSpace
+from hf_textclf.evaluation.figures import all_figures
+from hf_textclf.evaluation.headline import headline_metrics
+from hf_textclf.evaluation.metrics import wilson_interval
+from hf_textclf.evaluation.mistakes import Mistakes
+from hf_textclf.evaluation.outcomes import Outcomes
+from hf_textclf.inference import tokenizing
+from hf_textclf.inference.loading import load_predictor
+from hf_textclf.inference.predictions import Predictions
+
+NAMES = tuple("abcde")
+
+
+def outcomes_of(kind, true, predicted, scores=(), true_scores=()):
+    arrays = map(np.asarray, (true, predicted, np.ones(len(true), bool), scores, true_scores))
+    return Outcomes(LabelSpace(NAMES, kind), *arrays)
+
+
+def assert_matches_scikit_learn(figures, true, predicted, labels):
+    assert figures["accuracy"] == pytest.approx(metrics.accuracy_score(true, predicted))
+    options = {"labels": labels, "zero_division": 0}
+    for average in ("macro", "micro"):
+        assert figures[f"{average}_f1"] == pytest.approx(metrics.f1_score(true, predicted, average=average, **options))
+    assert list(figures["per_class"]) == [NAMES[label] for label in labels]
+    ours = [list(each.values()) for each in figures["per_class"].values()]
+    assert np.allclose(ours, np.transpose(metrics.precision_recall_fscore_support(true, predicted, **options)))
+
+
+def test_single_label_figures_match_scikit_learn():
+    generator = np.random.default_rng(0)
+    true, predicted = generator.choice([0, 1, 4], 500), generator.choice([0, 1, 3], 500)
+    scores = generator.random(500)
+    figures = all_figures(outcomes_of("single", true, predicted, scores))
+    assert_matches_scikit_learn(figures, true, predicted, [0, 1, 3, 4])
+
+    matrix = metrics.confusion_matrix(true, predicted, labels=range(5)) * (1 - np.eye(5))
+    pairs = figures["most_confused"]
+    assert [pair["rows"] for pair in pairs] == sorted(matrix[matrix > 0], reverse=True)
+    assert all(matrix[NAMES.index(pair["label"]), NAMES.index(pair["predicted"])] == pair["rows"] for pair in pairs)
+
+    right, mean_scores = calibration_curve(true == predicted, scores, n_bins=10)
+    expected = np.average(abs(right - mean_scores), weights=np.histogram(scores, 10, (0, 1))[0])
+    assert figures["expected_calibration_error"] == pytest.approx(expected)
+
+
+def test_multi_label_figures_match_scikit_learn():
+    generator = np.random.default_rng(0)
+    true, scores = generator.random((2, 300, 5)) * [1, 1, 0, 1, 1]
+    true, predicted = true > 0.7, scores > 0.6
+    figures = all_figures(outcomes_of("multi", true, predicted, scores))
+    assert_matches_scikit_learn(figures, true, predicted, [0, 1, 3, 4])
+    assert figures["hamming_loss"] == pytest.approx(metrics.hamming_loss(true, predicted))
+    step = next(step for step in figures["coverage"] if step["min_score"] == 0.9)
+    assert step["coverage"] == (scores >= 0.9).any(1).mean()
+    assert step["precision"] == pytest.approx(metrics.precision_score(true, scores >= 0.9, average="micro"))
+
+
+def test_regression_figures_match_scikit_learn_and_scipy():
+    generator = np.random.default_rng(0)
+    true = generator.integers(1, 6, 200).astype(float)
+    predicted = true + generator.normal(size=200)
+    figures = all_figures(outcomes_of("regression", true, predicted))
+    oracles = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
+    for name, oracle in oracles.items():
+        assert figures[name] == pytest.approx(oracle(true, predicted))
+    assert figures["pearson"] == pytest.approx(stats.pearsonr(true, predicted).statistic)
+    assert figures["spearman"] == pytest.approx(stats.spearmanr(true, predicted).statistic)
+    assert "NaN" not in json.dumps(all_figures(outcomes_of("regression", [1.0], [2.0])))
+
+
+@pytest.mark.parametrize(
+    ("kind", "logits", "targets", "first"),
+    [
+        ("single_label_classification", [[1, 0], [1, 0]], [0, 1], ("accuracy", 0.5)),
+        ("multi_label_classification", [[1, -1], [1, -1]], [[1.0, 0], [1, 1]], ("macro_f1", 0.5)),
+        ("regression", [[1], [2]], [4.0, 5.0], ("rmse", 3)),
+    ],
+)
+def test_training_reports_the_main_figure_first(kind, logits, targets, first):
+    config = TextCNNConfig(problem_type=kind, num_labels=len(logits[0]))
+    predictions = Predictions(np.float32(logits), np.ones(2, bool), config)
+    assert next(iter(headline_metrics(predictions, np.array(targets)).items())) == first
+
+
+@pytest.mark.parametrize(("right", "rows"), [(0, 5), (7, 10), (3, 3), (900, 1000)])
+def test_the_interval_is_wilsons(right, rows):
+    expected = stats.binomtest(right, rows).proportion_ci(method="wilson")
+    assert wilson_interval(right / rows, rows) == pytest.approx(list(expected))
+
+
+def test_only_a_confident_mistake_is_a_suspect():
+    true, predicted = [0, 0, 0, 0, 1, 1], [0, 0, 1, 1, 1, 1]
+    scores, true_scores = [0.9, 0.9, 0.6, 0.95, 0.9, 0.8], [0.9, 0.9, 0.4, 0.05, 0.9, 0.8]
+    mistakes = Mistakes.of(outcomes_of("single", true, predicted, scores, true_scores))
+    assert mistakes.rows[mistakes.worst(5)].tolist() == [3, 2]
+    assert mistakes.rows[mistakes.suspects()].tolist() == [3]
+
+
+def test_a_missing_and_a_stray_label_are_suspects():
+    scores = np.array([[0.9, 0.1], [0.8, 0.1], [0.1, 0.9], [0.95, 0.9], [0.9, 0.01], [0.55, 0.9]])
+    true = np.array([[1, 0], [1, 0], [0, 1], [0, 1], [1, 1], [0, 1]], bool)
+    mistakes = Mistakes.of(outcomes_of("multi", true, scores > 0.5, scores))
+    suspects = mistakes.suspects()
+    assert (mistakes.rows[suspects].tolist(), mistakes.labels[suspects].tolist()) == ([4, 3], [1, 0])
+
+
+def test_outcomes_line_up_across_chunks(trained, monkeypatch):
+    predictor, (texts, labels) = load_predictor(trained()), reviews(20)
+    probabilities = predictor.predict(texts).probabilities
+    monkeypatch.setattr(tokenizing, "CHUNK_ROWS", 7)
+    outcomes = Outcomes.of(predictor, from_lists(texts, labels))
+    assert np.allclose(outcomes.true_scores, probabilities[range(20), outcomes.true], atol=1e-2)
+
+
+def test_coverage_is_what_min_score_gives(trained, command, tmp_path):
+    texts, labels = reviews(60, seed=1)
+    texts[:4] = ["qqq", "stripes cider", "crisp lassi", "the"]
+    data = write_csv(tmp_path / "test.csv", texts, labels)
+    figures = json.loads(command("evaluate", trained(), data, "--json").out)
+    assert (figures["rows"], figures["unreadable"]) == (60, 1)
+    lines = command("predict", trained(), data, "--min-score", 0.5).out.splitlines()
+    right = [said == label for line, label in zip(lines, labels, strict=True) if (said := json.loads(line)["label"])]
+    assert 0 < len(right) < 60
+    assert {"min_score": 0.5, "coverage": len(right) / 60, "accuracy": np.mean(right)} in figures["coverage"]
+
+
+def test_a_file_with_one_of_the_classes(trained, command, tmp_path):
+    data = write_csv(tmp_path / "test.csv", ["stripes gallop", "savanna stripes"], ["zebra", "zebra"])
+    figures = json.loads(command("evaluate", trained(), data, "--json").out)
+    assert (figures["accuracy"], figures["macro_f1"], list(figures["per_class"])) == (1, 1, ["zebra"])
+    printed = command("evaluate", trained(), data).out
+    assert "100.0% (95% interval 34.2% to 100.0%)" in printed
+    assert "zebra" in printed
