@@ -18,7 +18,7 @@ from hf_textclf.evaluation.report import write_report
 from hf_textclf.evaluation.tables import overview, tables
 from hf_textclf.inference.loading import load_predictor
 from hf_textclf.inference.pages import check_writable
-from hf_textclf.publishing.summary import Summary
+from hf_textclf.publishing.hub import find_summary
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +32,8 @@ def main(given: argparse.Namespace) -> None:
     outcomes = Outcomes.of(predictor, data)
     figures = all_figures(outcomes)
     if report:
-        folder = Path(given.model).expanduser().resolve()
-        summary = Summary.load(folder)
-        title = f"{folder.name} on {Path(data.name).name}"
+        summary = find_summary(given.model)
+        title = f"{Path(given.model).resolve().name} on {Path(data.name).name}"
         write_report(report, predictor, data, outcomes, title, summary.history if summary else ())
         logger.info("Wrote %s.", report)
     if given.json:

@@ -7,6 +7,8 @@ import numpy as np
 from hf_textclf.evaluation.outcomes import Outcomes
 
 _OUTLIER_MEDIANS = 6  # times the median error: four standard deviations, were the errors normal
+_UNSURE = 0.5
+_USUAL_WITHOUT_ROWS = 0.9
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ def _multi(outcomes: Outcomes) -> tuple[np.ndarray, ...]:
     labels = (np.abs(scores[rows] - true[rows]) * wrong[rows]).argmax(1)
     given = true[rows, labels]
     confidence = np.abs(scores[rows, labels] - given)
-    return rows, labels, confidence, (confidence >= np.where(given, absent[labels], present[labels])) * confidence
+    suspect = confidence >= np.where(given, absent[labels], present[labels])
+    suspect &= ~given | (present[labels] > _UNSURE)  # missing a label that the model seldom finds proves nothing
+    return rows, labels, confidence, suspect * confidence
 
 
 def _regression(outcomes: Outcomes) -> tuple[np.ndarray, ...]:
@@ -61,4 +65,4 @@ def _regression(outcomes: Outcomes) -> tuple[np.ndarray, ...]:
 
 def _usual(total_scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Each class's mean score on its own rows. A class that is unsure, or has no rows, accuses no one lightly."""
-    return np.where(rows > 0, total_scores / rows.clip(1), 0.9).clip(0.5)
+    return np.where(rows > 0, total_scores / rows.clip(1), _USUAL_WITHOUT_ROWS).clip(_UNSURE)

@@ -1,5 +1,6 @@
 """The figures in words and rounded numbers, so that the terminal and the report say the same."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 MOST_CLASSES = 100
@@ -47,7 +48,11 @@ def overview(figures: dict[str, Any]) -> list[Figure]:
 
 def tables(figures: dict[str, Any]) -> dict[str, Table]:
     """By the key of the figures that each one shows."""
-    makers = {"per_class": _per_class, "most_confused": _most_confused, "coverage": _coverage}
+    makers: dict[str, Callable[[Any], Table]] = {
+        "per_class": _per_class,
+        "most_confused": _most_confused,
+        "coverage": _coverage,
+    }
     return {key: make(figures[key]) for key, make in makers.items() if figures.get(key)}
 
 
@@ -55,7 +60,7 @@ def _per_class(classes: dict[str, dict[str, float]]) -> Table:
     names, note = list(classes), ""
     if len(names) > _CLASSES_IN_OWN_ORDER:
         names = sorted(names, key=lambda name: classes[name]["f1"])[:MOST_CLASSES]
-        note = "Weakest first." if len(names) == len(classes) else f"The weakest {len(names)} of {len(classes):,}."
+        note = f"{len(names)} of {len(classes):,}, weakest first."
     rows = [
         [name, *(_number(classes[name][key]) for key in ("precision", "recall", "f1")), f"{classes[name]['rows']:,}"]
         for name in names

@@ -115,6 +115,12 @@ def test_a_missing_and_a_stray_label_are_suspects():
     assert (mistakes.rows[suspects].tolist(), mistakes.labels[suspects].tolist()) == ([4, 3], [1, 0])
 
 
+def test_a_label_that_the_model_never_finds_is_not_suspected():
+    scores, true = np.array([[0.01], [0.1], [0.05], [0.05]]), np.array([[1], [1], [0], [0]], bool)
+    mistakes = Mistakes.of(outcomes_of("multi", true, scores > 0.5, scores))
+    assert (len(mistakes.rows), len(mistakes.suspects())) == (2, 0)
+
+
 def test_outcomes_line_up_across_chunks(trained, monkeypatch):
     predictor, (texts, labels) = load_predictor(trained()), reviews(20)
     probabilities = predictor.predict(texts).probabilities

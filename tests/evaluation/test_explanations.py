@@ -54,6 +54,14 @@ def test_characters_of_one_chinese_token_share_its_contribution():
     assert words[0].contribution != words[1].contribution == words[2].contribution != 0
 
 
+def test_a_sentencepiece_space_goes_with_its_word():
+    backend = Tokenizer(models.Unigram([(token, -1) for token in ["[UNK]", "[PAD]", "▁", "▁go", "od", "好", "吃"]], 0))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace()
+    words = Words.of(Predictor(tiny_model("cnn"), wrap(backend, "[PAD]", "[UNK]")), "good 好吃 go")
+    assert words.token_units.tolist() == [0, 0, 1, 1, 2, 3]
+    assert words.spans.tolist() == [[0, 4], [5, 6], [6, 7], [8, 10]]
+
+
 @pytest.mark.parametrize("text", ["", " \n", "\x00", "qqq"])
 def test_a_text_without_known_words_is_flagged(text):
     explanation = explain(tiny_predictor(), text)
