@@ -19,6 +19,7 @@ from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
 logger = logging.getLogger(__name__)
 
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN to a token that may write"
+_CHECK_RIGHTS = "Check the owner's name, and that your token may write there"
 
 
 def push_model(
@@ -76,9 +77,6 @@ def _hub_errors(repo_id: str) -> Iterator[None]:
         except HfHubHTTPError as error:
             status = error.response.status_code
             reason = one_line(Exception(error.server_message or error.response.reason_phrase))
-            remedy = {
-                401: _LOG_IN,
-                403: "Check the owner's name, and that your token may write there",
-                404: "Check the owner's name, and that your token may write there",
-            }.get(status, "Push again later" if status == 429 or status >= 500 else "Put that right, and push again")
+            otherwise = "Push again later" if status == 429 or status >= 500 else "Put that right, and push again"
+            remedy = {401: _LOG_IN, 403: _CHECK_RIGHTS, 404: _CHECK_RIGHTS}.get(status, otherwise)
             raise UserError(f"The Hub refused the upload to {repo_id} ({status}: {reason}). {remedy}.") from error

@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import cast
 
 import onnx_ir
 import torch
@@ -14,7 +14,7 @@ from onnx_ir.passes import common as passes
 from torch import Tensor, nn
 
 from hf_textclf.models.classification import TextClfForSequenceClassification
-from hf_textclf.models.recurrence import Recurrence
+from hf_textclf.models.recurrence import Recurrence, RecurrentConfig
 from hf_textclf.publishing.onnx_recurrence import FULL_PEEPHOLE_FUNCTION, OPSET, OnnxRecurrence
 
 INPUT_NAMES = ["input_ids", "attention_mask"]
@@ -23,10 +23,11 @@ INPUT_NAMES = ["input_ids", "attention_mask"]
 class _Traceable(nn.Module):
     def __init__(self, model: TextClfForSequenceClassification) -> None:
         super().__init__()
-        self.classifier: Any = copy.deepcopy(model)
+        self.classifier = copy.deepcopy(model)
+        config = cast(RecurrentConfig, model.config)  # if there is any layer to swap
         for name, layer in list(self.classifier.named_modules()):
             if isinstance(layer, Recurrence):
-                self.classifier.set_submodule(name, OnnxRecurrence(layer, self.classifier.config))
+                self.classifier.set_submodule(name, OnnxRecurrence(layer, config))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         options = {"output_hidden_states": False, "output_attentions": False, "return_dict": True}
