@@ -129,9 +129,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return push_model(self._fitted(), self.summary_, repo_id, public, token)
 
     @classmethod
-    def from_pretrained(cls, source: str | os.PathLike[str], device: str = "cpu") -> Self:
+    def from_pretrained(cls, source: str | os.PathLike[str], device: str = "cpu", bfloat16: bool = True) -> Self:
         """From a folder or a Hub id. It never runs the repository's code, and reads safetensors only."""
-        predictor = load_predictor(source)
+        predictor = load_predictor(source, bfloat16)
         predictor.model.to(device)  # type: ignore[arg-type]
         return cls(family_of(predictor.model))._adopt(predictor, find_summary(source))
 

@@ -1,3 +1,4 @@
+import logging
 import os
 
 # Set before torch and the Hub client are imported. Tests run side by side, and never use the network.
@@ -41,3 +42,10 @@ def command(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HF_TEXTCLF_CACHE", str(tmp_path_factory.mktemp("cache")))
+    yield
+    logging.getLogger("hf_textclf").handlers.clear()  # the command's handler writes to this test's captured stderr

@@ -28,3 +28,23 @@ def write_csv(path, texts, labels):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *zip(texts, labels, strict=True)])
     return path
+
+
+def tiny_bert(folder, labels=None):
+    """Saves a random two-layer BERT whose vocabulary covers `reviews`; with `labels`, as a classifier."""
+    import torch
+    from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
+
+    words = [word for word in [*FILLER, *(cue for cues in CUES.values() for cue in cues)] if word.isascii()]
+    letters = sorted(set("".join(FILLER) + "".join(map("".join, CUES.values()))))
+    tokens = dict.fromkeys(
+        ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters, *(f"##{c}" for c in letters)]
+    )
+    BertTokenizer({token: index for index, token in enumerate(tokens)}).save_pretrained(folder)
+    shape = {"hidden_size": 24, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
+    config = BertConfig(vocab_size=len(tokens), max_position_embeddings=64, **shape)
+    if labels:
+        config.id2label = dict(enumerate(labels))
+    torch.manual_seed(0)
+    (BertForSequenceClassification if labels else BertModel)(config).save_pretrained(folder)
+    return folder

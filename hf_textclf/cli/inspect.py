@@ -1,40 +1,40 @@
 """hf-textclf inspect: what training would see in the data."""
 
+import argparse
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
+from hf_textclf.cli.parser import read_options
+from hf_textclf.cli.terminal import literal, print_table
 from hf_textclf.data.inspection import inspect_data
 from hf_textclf.data.messages import listed
-from hf_textclf.data.options import ReadOptions
 
 _MOST_LABELS = 30
 
 
-def run(data: str, options: ReadOptions, as_json: bool) -> None:
-    facts = inspect_data(data, options)
-    if as_json:
+def main(given: argparse.Namespace) -> None:
+    facts = inspect_data(given.data, read_options(given))
+    if given.json:
         print(json.dumps(facts))
         return
     console = Console()
     splits = facts["splits"]
     summaries = [_summary(split) for split in splits.values()]
     rows = [[key, *(summary[key] for summary in summaries)] for key in summaries[0]]
-    console.print(_table(["", *splits], rows, console.encoding))
+    print_table(console, "Data", ["", *splits], rows, text_columns=1 + len(splits))
     if facts["labels"]:
-        console.print(_table(["Label", *splits], _label_rows(splits), console.encoding))
+        print_table(console, "Labels", ["Label", *splits], _label_rows(splits))
     if examples := facts["conflicts"]["examples"]:
         rows = [[example["text"], " / ".join(map(str, example["labels"]))] for example in examples]
-        console.print(_table(["Text with conflicting labels", "Labels"], rows, console.encoding))
+        print_table(console, "Texts with conflicting labels", ["Text", "Labels"], rows, text_columns=2)
     for overlap in facts["overlap"]:
         first, second = overlap["splits"]
         console.print(Text(f"Rows of {second} whose text is also in {first}: {overlap['rows']:,}"))
     for problem in facts["problems"]:
-        console.print(_literal(f"Training would stop: {problem}", console.encoding), soft_wrap=True)
+        console.print(literal(console, f"Training would stop: {problem}"), soft_wrap=True)
 
 
 def _summary(split: dict[str, Any]) -> dict[str, str]:
@@ -76,18 +76,3 @@ def _label_rows(splits: dict[str, dict[str, Any]]) -> list[list[str]]:
     if len(names) > _MOST_LABELS:
         rows.append([f"{len(names) - _MOST_LABELS:,} more: see --json"])
     return rows
-
-
-def _table(headings: list[str], rows: Iterable[list[str]], encoding: str) -> Table:
-    table = Table()
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*(_literal(cell, encoding) for cell in row))
-    return table
-
-
-def _literal(text: str, encoding: str) -> Text:
-    """The user's text, shown and never obeyed: no markup, no terminal escapes, nothing that cannot be printed."""
-    visible = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-    return Text(visible.encode(encoding, "backslashreplace").decode(encoding))

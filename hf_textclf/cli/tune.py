@@ -2,7 +2,7 @@ import argparse
 
 import psutil
 
-from hf_textclf.cli.train import Job, print_summary, resumable
+from hf_textclf.cli.train import Job, print_summary, resumable, save_report
 from hf_textclf.training.search import BEST_SETTINGS_NAME, Limits, Search
 
 # Saving the model and its report comes out of the budget too.
@@ -18,6 +18,8 @@ def main(given: argparse.Namespace) -> None:
     print(f"{'family':<10} {'validation ' + results[0].metric:>20} {'texts/s':>10} {'MB':>7}")
     for result in results:
         note = "" if result.within_limits else "  over the limit"
-        print(f"{result.family:<10} {result.value:>20.4f} {1e6 / result.milliseconds:>10,.0f} {result.megabytes:>7.1f}{note}")
+        speed = 1e6 / result.milliseconds
+        print(f"{result.family:<10} {result.value:>20.4f} {speed:>10,.0f} {result.megabytes:>7.1f}{note}")
     print_summary(trained, job.output)
     print(f"  settings    {job.output / BEST_SETTINGS_NAME}")
+    save_report(trained, job.output)

@@ -48,7 +48,7 @@ def detect_language(texts: list[str]) -> Language:
     foreign = sum(words[word] for word in _NOT_ENGLISH) > max(
         0.5 * sum(words[word] for word in _ENGLISH), 0.02 * words.total()
     )
-    return "multilingual" if foreign or accented > 0.015 * total else "en"
+    return "multilingual" if foreign or accented > 0.015 * total + 3 else "en"
 
 
 def is_segmented(texts: list[str]) -> bool:

@@ -2,7 +2,9 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
+import xxhash
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError, RepositoryNotFoundError
 from transformers import PreTrainedConfig, PreTrainedTokenizerFast
@@ -17,7 +19,7 @@ _REMEDY = "Give the folder that train wrote, whole, or a Hub id"
 _UNSAFE_FIELDS = ("transformers_weights", "attn_implementation", "quantization_config")
 
 
-def load_predictor(source: str | os.PathLike[str]) -> Predictor:
+def load_predictor(source: str | os.PathLike[str], bfloat16: bool = True) -> Predictor:
     source = locate(source)
     with explained(f"{source} cannot be loaded", _REMEDY):
         if not Path(source).is_dir():
@@ -29,7 +31,15 @@ def load_predictor(source: str | os.PathLike[str]) -> Predictor:
             f"{source} has a tokenizer of {len(tokenizer):,} tokens and a model of {model.config.vocab_size:,}. "
             f"{_REMEDY}."
         )
-    return Predictor(model, tokenizer)
+    if (mark := model.config.vocabulary_mark) and mark != vocabulary_mark(tokenizer, int(mark.partition(":")[0])):
+        raise UserError(f"The tokenizer in {source} is another model's. {_REMEDY}.")
+    return Predictor(model, tokenizer, bfloat16)
+
+
+def vocabulary_mark(tokenizer: PreTrainedTokenizerFast, count: int) -> str:
+    """A hash of the first tokens, which still holds after more are added."""
+    tokens = map(tokenizer.backend_tokenizer.id_to_token, range(count))
+    return f"{count}:{xxhash.xxh3_64_hexdigest(' '.join(filter(None, tokens)).encode())}"
 
 
 def locate(source: str | os.PathLike[str]) -> str:
@@ -72,9 +82,8 @@ def _load_model(source: str) -> TextClfForSequenceClassification:
         raise UserError(f"{source} is a {model_type} model, not an hf-textclf one. {_REMEDY}.")
     if unsafe := [name for name in fields if any(part in name for part in _UNSAFE_FIELDS)]:
         raise UserError(f"The config.json of {source} sets {unsafe[0]}, which could run code. Remove that entry.")
-    model, found = family.from_pretrained(
-        source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
-    )
+    load: Any = family.from_pretrained  # typed as if it never returned the loading info
+    model, found = load(source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True)
     wrong = [*found["missing_keys"], *found["unexpected_keys"], *(key for key, *_ in found["mismatched_keys"])]
     if wrong:
         raise UserError(f"The weights in {source} do not match its config.json, at {min(wrong)}. {_REMEDY}.")

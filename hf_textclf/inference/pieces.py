@@ -22,6 +22,7 @@ class Cutter:
     at_punctuation: bool
     at_han: bool
     lower_case: bool
+    passes_ascii_words: bool
 
     @classmethod
     def for_tokenizer(cls, tokenizer: Tokenizer) -> "Cutter | None":
@@ -44,6 +45,7 @@ class Cutter:
             at_punctuation=bool(bert) and first["type"] == "BertPreTokenizer",
             at_han=bert.get("handle_chinese_chars", False),
             lower_case=bert.get("lowercase", False),
+            passes_ascii_words=not others,
         )
 
     @cached_property
@@ -80,6 +82,12 @@ class Cutter:
         """One spelling for pieces that the tokenizer reads alike."""
         pieces = pc.ascii_trim(pieces, SPACES)
         return pc.ascii_lower(pieces) if self.lower_case else pieces
+
+    def is_clean_word(self, pieces: pa.StringArray) -> np.ndarray:
+        """Whether the normalizer and pre-tokenizer would pass each piece on unchanged."""
+        if not self.passes_ascii_words:
+            return np.zeros(len(pieces), bool)
+        return pc.match_substring_regex(pieces, r"\A[a-z0-9]+\z").to_numpy(zero_copy_only=False)
 
 
 def _steps(component: Any, key: str) -> list[dict[str, Any]]:

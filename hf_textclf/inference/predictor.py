@@ -1,31 +1,40 @@
 """The one prediction path: raw texts to scores, in the texts' own order."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from transformers import PreTrainedTokenizerFast
 
 from hf_textclf.data.labels import LabelSpace
+from hf_textclf.inference.hardware import has_fast_bfloat16
 from hf_textclf.inference.predictions import Predictions, label_space
 from hf_textclf.inference.token_ids import TokenIds
-from hf_textclf.inference.tokenizing import BulkTokenizer, chunks
+from hf_textclf.inference.tokenizing import BulkTokenizer, chunks, is_few
+from hf_textclf.inference.workers import side_by_side
 from hf_textclf.models.classification import Scores, TextClfForSequenceClassification
-from hf_textclf.models.projection import MIN_TOKENS_TO_KEEP
+
+# Smaller jobs are over too soon to be worth a less exact answer.
+MIN_TOKENS_FOR_BFLOAT16 = 30_000
 
 
 class Predictor:
     """Safe to call from several threads."""
 
-    def __init__(self, model: TextClfForSequenceClassification, tokenizer: PreTrainedTokenizerFast) -> None:
+    def __init__(
+        self, model: TextClfForSequenceClassification, tokenizer: PreTrainedTokenizerFast, bfloat16: bool = True
+    ) -> None:
+        self.bfloat16 = bfloat16
         self.model = model
         self.tokenizer = tokenizer
         self.bulk = BulkTokenizer(tokenizer)
         self._warm = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self.tokenizer)
+        return type(self), (self.model, self.tokenizer, self.bfloat16)
 
     @property
     def labels(self) -> LabelSpace:
@@ -35,10 +44,11 @@ class Predictor:
         """Do now the work that depends on the model alone, and that the first large call would otherwise do."""
         self.bulk.learn_vocabulary()
         self._warm = True
-        rows = MIN_TOKENS_TO_KEEP
-        self.predict_ids(TokenIds.from_offsets(np.zeros(rows, np.int32), np.arange(rows + 1)))
+        self.predict(pa.array([""]))
 
     def predict(self, texts: Any) -> Predictions:
+        if is_few(texts):
+            return self.predict_ids(self.bulk.encode(texts))
         return Predictions.joined(list(self.stream(texts)), self.model.config)
 
     def stream(self, texts: Any) -> Iterator[Predictions]:
@@ -57,10 +67,21 @@ class Predictor:
         ids = ids.cut(model.config.max_tokens)
         device = model.head.linear.weight.device
         batches = list(ids.rows_by_length(model.model.tokens_per_batch))
-        keep = self._warm or int(ids.lengths.sum()) > 4 * model.config.vocab_size
-        with torch.inference_mode():
-            picked = [pick(model.score(ids.batch(rows, device)._replace(keep_projections=keep))) for rows in batches]
-            joined = [torch.cat(parts).cpu() for parts in zip(*picked, strict=True)]
+        tokens = int(ids.lengths.sum())
+        keep = self._warm or tokens > 4 * model.config.vocab_size
+        reduced = self.bfloat16 and model.model.gains_from_bfloat16 and tokens >= MIN_TOKENS_FOR_BFLOAT16
+        reduced = reduced and device.type == "cpu" and has_fast_bfloat16()
+
+        def run(rows: np.ndarray) -> list[np.ndarray]:
+            with torch.inference_mode(), torch.autocast("cpu") if reduced else nullcontext():
+                picked = pick(model.score(ids.batch(rows, device)._replace(keep_projections=keep)))
+                return [(each.float() if each.is_floating_point() else each).numpy(force=True) for each in picked]
+
+        if len(ids) == 1:
+            return run(batches[0])
+        # One batch goes alone, so that projections are made once and with every thread.
+        last = run(batches[-1])
+        results = [*(side_by_side(run, batches[:-1]) if device.type == "cpu" else map(run, batches[:-1])), last]
         places = np.empty(len(ids), np.int64)
         places[np.concatenate(batches)] = np.arange(len(ids))
-        return [(each.float() if each.is_floating_point() else each).numpy().take(places, axis=0) for each in joined]
+        return [np.concatenate(parts).take(places, axis=0) for parts in zip(*results, strict=True)]

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 import torch
@@ -27,6 +27,13 @@ class TokenIds:
     def from_lists(cls, ids: list[list[int]]) -> "TokenIds":
         lengths = np.fromiter(map(len, ids), np.int64, len(ids))
         return cls(np.fromiter(chain.from_iterable(ids), np.int32), lengths.cumsum() - lengths, lengths)
+
+    @classmethod
+    def joined(cls, parts: list["TokenIds"]) -> "TokenIds":
+        shifts = accumulate((len(part.flat) for part in parts), initial=0)
+        starts = [part.starts + shift for part, shift in zip(parts, shifts, strict=False)]
+        flat, lengths = zip(*((part.flat, part.lengths) for part in parts), strict=True)
+        return cls(np.concatenate(flat), np.concatenate(starts), np.concatenate(lengths))
 
     @classmethod
     def stored(cls, parts: Iterable["TokenIds"]) -> "TokenIds":
@@ -61,6 +68,9 @@ class TokenIds:
 
     def rows_by_length(self, max_tokens: int) -> Iterator[np.ndarray]:
         """Rows for batches of at most `max_tokens` positions, few of them padding. A longer text goes alone."""
+        if len(self) == 1:
+            yield np.zeros(1, np.int64)
+            return
         longest = int(self.lengths.max(initial=0))
         # NumPy sorts 16-bit keys in linear time.
         order = np.argsort((longest - self.lengths).astype(np.min_scalar_type(longest)), kind="stable")
@@ -69,8 +79,8 @@ class TokenIds:
         while start < len(order):
             width = max(int(lengths[start]), 1)
             padding = np.cumsum(lengths[start] - lengths[start : start + max(max_tokens // width, 1)])
-            equal, affordable = np.searchsorted(padding, [0, max_tokens // 16], side="right")
+            equal, affordable = np.searchsorted(padding, [0, max_tokens // 32], side="right")
             # A batch with no padding needs no masks, which is worth a smaller batch.
-            count = int(equal if equal * width >= max_tokens // 4 else affordable)
+            count = int(equal if equal * width >= max_tokens // 8 else affordable)
             yield order[start : start + count]
             start += count

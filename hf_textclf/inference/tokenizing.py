@@ -12,12 +12,14 @@ from transformers import PreTrainedTokenizerFast
 from hf_textclf.errors import UserError
 from hf_textclf.inference.pieces import Cutter
 from hf_textclf.inference.token_ids import TokenIds
+from hf_textclf.inference.workers import side_by_side, worker_count
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 8 * 2**20
 CHUNK_ROWS = 65_536
 MAX_KNOWN_BYTES = 8 * 2**20
 # Below this, looking pieces up costs more than tokenising them.
-MIN_BYTES_TO_CUT = 8192
+MIN_BYTES_TO_CUT = 16_384
+MIN_BYTES_TO_SHARE = 500_000
 
 
 class Known(NamedTuple):
@@ -25,6 +27,12 @@ class Known(NamedTuple):
 
     pieces: pa.StringArray
     ids: pa.ListArray
+
+
+class Pieces(NamedTuple):
+    distinct: pa.StringArray
+    indices: pa.Array  # each piece of the texts, as an index into `distinct`
+    offsets: np.ndarray  # each text's first piece
 
 
 _NOTHING = Known(pa.array([], pa.string()), pa.array([], pa.list_(pa.int32())))
@@ -47,29 +55,61 @@ class BulkTokenizer:
             self._look_up(pa.array(words, pa.string()))
             self._vocabulary = self._known
 
-    def encode(self, texts: pa.StringArray) -> TokenIds:
-        """One of `chunks`."""
-        if self.cutter is None or texts.nbytes < MIN_BYTES_TO_CUT:
-            return TokenIds.from_lists(self._tokenise(texts.to_pylist()))
-        pieces, first_pieces = self.cutter.cut(texts)
-        distinct = pieces.dictionary_encode()
-        ids = self._look_up(self.cutter.canonical(distinct.dictionary)).take(distinct.indices)
-        return TokenIds.from_offsets(ids.values.to_numpy(), ids.offsets.to_numpy()[first_pieces])
+    def encode(self, texts: pa.StringArray | list[str]) -> TokenIds:
+        """One of `chunks`, or a few strings."""
+        if isinstance(texts, list) or self.cutter is None or texts.nbytes < MIN_BYTES_TO_CUT:
+            return TokenIds.from_lists(self._tokenise(texts if isinstance(texts, list) else texts.to_pylist()))
+        step = -(-len(texts) // (worker_count() if texts.nbytes > MIN_BYTES_TO_SHARE else 1))
+        parts = side_by_side(
+            self._distinct_pieces, [texts[start : start + step] for start in range(0, len(texts), step)]
+        )
+        ids = self._look_up(pa.concat_arrays([part.distinct for part in parts]))
+        starts = np.cumsum([0, *(len(part.distinct) for part in parts)])
+
+        def expanded(index: int) -> TokenIds:
+            by_piece = ids[starts[index] :].take(parts[index].indices)
+            return TokenIds.from_offsets(by_piece.values.to_numpy(), by_piece.offsets.to_numpy()[parts[index].offsets])
+
+        return TokenIds.joined(side_by_side(expanded, range(len(parts))))
 
     def encode_all(self, texts: Any) -> TokenIds:
         return TokenIds.stored(map(self.encode, chunks(texts)))
 
+    def _distinct_pieces(self, texts: pa.StringArray) -> Pieces:
+        assert self.cutter
+        pieces, offsets = self.cutter.cut(texts)
+        encoded = pieces.dictionary_encode()
+        return Pieces(self.cutter.canonical(encoded.dictionary), encoded.indices, offsets)
+
     def _look_up(self, pieces: pa.StringArray) -> pa.ListArray:
         known = self._known
         merged = pa.concat_arrays([known.pieces, pieces]).dictionary_encode()
-        new = self._tokenise(merged.dictionary[len(known.pieces) :].to_pylist())
-        ids = pa.concat_arrays([known.ids, pa.array(new, known.ids.type)])
+        ids = pa.concat_arrays([known.ids, self._tokenise_pieces(merged.dictionary[len(known.pieces) :])])
         fits = merged.dictionary.nbytes + ids.nbytes <= MAX_KNOWN_BYTES
         self._known = Known(merged.dictionary, ids) if fits else self._vocabulary
         return ids.take(merged.indices[len(known.pieces) :])
 
+    def _tokenise_pieces(self, pieces: pa.StringArray) -> pa.ListArray:
+        """A piece that is already one clean word goes straight to the tokenizer's model, which is far quicker."""
+        assert self.cutter
+        clean = self.cutter.is_clean_word(pieces)
+        tokenize = self.backend.model.tokenize
+        words = [[token.id for token in tokenize(word)] for word in pieces.filter(clean).to_pylist()]
+        ids = pa.array(words + self._tokenise(pieces.filter(~clean).to_pylist()), _NOTHING.ids.type)
+        return ids.take(np.where(clean, clean.cumsum(), len(words) + (~clean).cumsum()) - 1)
+
     def _tokenise(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.backend.encode_batch_fast(texts)]
+
+
+def is_few(texts: Any) -> bool:
+    """Whether the texts are quickest tokenised as they are, without Arrow."""
+    if not isinstance(texts, list) or not 0 < len(texts) <= 64:
+        return False
+    # A lone surrogate is not printable, and `chunks` explains that error.
+    return all(
+        type(text) is str and len(text) < MIN_BYTES_TO_CUT // len(texts) and text.isprintable() for text in texts
+    )
 
 
 def chunks(texts: Any) -> Iterator[pa.StringArray]:

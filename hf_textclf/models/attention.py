@@ -50,7 +50,9 @@ def attend(
     # An empty text attends to its first position: a row with no key at all would be NaN.
     visible = (layout.mask | (layout.positions == 0))[:, None, None] if layout.padded else None
     # On a CPU in bfloat16, two plain products beat the fused kernel, its backward pass most of all.
-    plain = query.is_cpu and query.dtype == torch.bfloat16 and query.shape[:3].numel() * layout.width <= MAX_PLAIN_WEIGHTS
+    plain = (
+        query.is_cpu and query.dtype == torch.bfloat16 and query.shape[:3].numel() * layout.width <= MAX_PLAIN_WEIGHTS
+    )
     if not keep_weights and not plain:
         return F.scaled_dot_product_attention(query, key, value, visible, scale=scale), None
     scores = (query * scale) @ key.mT

@@ -48,6 +48,9 @@ class TextCNNModel(TextClfModel):
         )
         self.pooler = Pooler(config.pooling, config.num_filters)
         self.only_winners_count = config.pooling == "max" and not config.batch_norm
+        self.gains_from_bfloat16 = config.num_hidden_layers > 1  # one layer multiplies no matrices in prediction
+        if self.gains_from_bfloat16 or not self.only_winners_count:
+            self.tokens_per_batch = 4096
         return config.num_filters * len(config.kernel_sizes)
 
     def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:

@@ -16,6 +16,7 @@ class TextClfConfig(PreTrainedConfig):
     vocab_size: int = 30522
     pad_token_id: int | None = 0
     unk_token_id: int | None = None
+    vocabulary_mark: str | None = None  # tells this model's tokenizer from another of the same size
     max_tokens: int = 4096
 
     embedding_dim: int = 256

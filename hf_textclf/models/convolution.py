@@ -9,6 +9,8 @@ from .tokens import Layout, look_up
 from .winners import WinnersGradient
 
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
+# This many windows' sums stay in a CPU's cache until their max is taken.
+WINDOWS_PER_BLOCK = 4096
 
 
 class Convolution(nn.Module):
@@ -43,11 +45,13 @@ class Convolution(nn.Module):
         if layout.padded:
             # A repeat of the first window cannot change the max, and masking indices is cheaper than masking features.
             windows = torch.where(layout.mask[:, :, None], windows, windows[:, :1])
-        sums = _sum_rows(rows, windows)
         if learning:
-            best = WinnersGradient.apply(vectors.table, weight, *max_over_positions(sums), windows)
+            best = WinnersGradient.apply(vectors.table, weight, *max_over_positions(_sum_rows(rows, windows)), windows)
+        elif torch.compiler.is_exporting() or not rows.is_cpu or windows.shape[:2].numel() <= WINDOWS_PER_BLOCK:
+            best = _sum_rows(rows, windows).amax(1)
         else:
-            best = sums.amax(1)
+            blocks = windows.split(max(WINDOWS_PER_BLOCK // layout.width, 1))
+            best = torch.cat([_sum_rows(rows, block).amax(1) for block in blocks])
         pooled = self.activation(best + self.bias)  # the activations are monotonic, so they commute with max
         return pooled.masked_fill(layout.lengths[:, None] == 0, 0) if layout.padded else pooled
 

@@ -77,7 +77,7 @@ class Vectors:
 class TokenVectors(Vectors):
     """Vectors that depend on the token alone. They are looked up only if a layer asks, once for each distinct token."""
 
-    def __init__(self, embedding: nn.Module, ids: Tensor, layout: Layout, keep: bool) -> None:
+    def __init__(self, embedding: nn.Module, ids: Tensor, layout: Layout, keep: bool | None) -> None:
         self.keep = keep
         self.embedding = embedding
         self.ids = ids
@@ -101,7 +101,17 @@ class TokenVectors(Vectors):
     @cached_property
     def vocabulary_indices(self) -> Tensor:
         """Indices into a table of the whole vocabulary."""
-        return self.layout.zero_padding(self.ids + 1)
+        return self.layout.zero_padding(self.ids.int() + 1)
+
+    @cached_property
+    def weights(self) -> list[Tensor]:
+        """The embedding's tables, each [vocabulary, features]."""
+        return [each for each in (self.embedding.weight, getattr(self.embedding, "static", None)) if each is not None]  # type: ignore[misc]
+
+    @cached_property
+    def first_values(self) -> list[Tensor]:
+        """From each table, the first value of each token's row."""
+        return [table.take(self.ids.flatten() * table.shape[1]) for table in self.weights]
 
     def dense(self) -> Tensor:
         return self.layout.zero_padding(self.embedding(self.ids))

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     ids: Tensor | None
     embeds: Tensor | None
     input_width: int
-    keep_projections: bool = True  # False if too few batches will follow to repay projecting the whole vocabulary
+    keep_projections: bool | None = None  # whether to project the whole vocabulary; by default, for a large batch
 
     @classmethod
     def of(cls, ids: Tensor | None, mask: Tensor | None, embeds: Tensor | None, max_tokens: int) -> "Batch":
@@ -55,7 +55,9 @@ class TextClfPreTrainedModel(PreTrainedModel):
 class TextClfModel(TextClfPreTrainedModel):
     """Embed, encode, pool. A family supplies `build` and `encode`."""
 
-    tokens_per_batch: ClassVar[int] = 8192  # what suits this family in prediction
+    # What suits this family in prediction on a CPU.
+    tokens_per_batch = 65536
+    gains_from_bfloat16 = True
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)

@@ -10,15 +10,16 @@ HASH_PREVIOUS, HASH_CURRENT, HASH_OFFSET = 2_654_435_761, 40_503, 97
 GAIN = 8.0
 
 
-class NgramScores(nn.Module):
-    """A linear model over hashed unigrams and bigrams, each weighted by its importance and scaled to unit length."""
+class NgramScores(nn.EmbeddingBag):
+    """A linear model over hashed unigrams and bigrams, each weighted by its importance and scaled to unit length.
+
+    It is an EmbeddingBag because only there does DistributedDataParallel expect a sparse gradient.
+    """
 
     importance: Tensor
 
     def __init__(self, buckets: int, labels: int) -> None:
-        super().__init__()
-        self.sparse = False  # as in nn.Embedding
-        self.weight = nn.Parameter(torch.empty(buckets, labels))
+        super().__init__(buckets, labels, mode="sum")
         self.register_buffer("importance", torch.empty(buckets))
 
     def reset_parameters(self) -> None:
@@ -39,7 +40,7 @@ class NgramScores(nn.Module):
             weights = weights * layout.mask.repeat(1, 2)
         return buckets, weights * (GAIN / torch.linalg.vector_norm(weights, dim=1, keepdim=True).clamp(min=1e-4))
 
-    def forward(self, ids: Tensor, layout: Layout) -> Tensor:
+    def forward(self, ids: Tensor, layout: Layout) -> Tensor:  # type: ignore[override]
         buckets, weights = self.features(ids, layout)
         if torch.compiler.is_exporting():  # embedding_bag would become a slow ONNX loop
             return (F.embedding(buckets, self.weight) * weights[:, :, None]).sum(1)

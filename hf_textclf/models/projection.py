@@ -9,27 +9,21 @@ from .embedding import TokenVectors, Vectors, compute_dtype
 from .tokens import look_up
 
 MAX_KEPT_BYTES = 256 * 2**20
-# Fewer tokens than this are projected about as quickly as kept projections are checked.
+# A call with fewer tokens than this is no reason to project the whole vocabulary.
 MIN_TOKENS_TO_KEEP = 256
 VOCABULARY_BLOCK = 2048
 
 
-class Stamp(NamedTuple):
-    """Enough of a weight to tell that it changed.
+class Kept(NamedTuple):
+    """The vocabulary's projections, and enough of the weights to tell that they changed.
 
     Fused optimisers and writes through `.data` leave `_version` alone, so the first value of each row is compared too.
     """
 
-    identity: tuple[Any, ...]
-    column: Tensor
-
-    @classmethod
-    def of(cls, weight: Tensor) -> "Stamp":
-        version = 0 if weight.is_inference() else weight._version
-        return cls((weight.data_ptr(), version, weight.shape, weight.dtype, weight.device), weight[:, 0])
-
-    def matches(self, other: "Stamp") -> bool:
-        return self.identity == other.identity and torch.equal(self.column, other.column)
+    table: Tensor
+    identities: list[tuple[Any, ...]]
+    weight_column: Tensor
+    embedding_columns: list[Tensor]
 
 
 class TokenProjection(nn.Linear):
@@ -37,7 +31,7 @@ class TokenProjection(nn.Linear):
 
     def __init__(self, in_features: int, out_features: int) -> None:
         super().__init__(in_features, out_features, bias=False)
-        self._kept: tuple[list[Stamp], Tensor] | None = None
+        self._kept: Kept | None = None
 
     def project(self, vectors: Vectors, differentiable: bool = True) -> tuple[Tensor, Tensor]:
         """The projected table, and the batch's indices into it."""
@@ -53,25 +47,28 @@ class TokenProjection(nn.Linear):
         return look_up(*self.project(vectors))
 
     def _worth_keeping(self, vectors: TokenVectors) -> bool:
-        if not vectors.keep or torch.compiler.is_exporting() or vectors.ids.numel() < MIN_TOKENS_TO_KEEP:
+        if torch.compiler.is_exporting():
             return False
-        return vectors.embedding.weight.shape[0] * self.out_features * 4 <= MAX_KEPT_BYTES  # type: ignore[index]
+        wanted = vectors.ids.numel() >= MIN_TOKENS_TO_KEEP if vectors.keep is None else vectors.keep
+        return wanted and len(vectors.weights[0]) * self.out_features * 4 <= MAX_KEPT_BYTES
 
     def _vocabulary(self, vectors: TokenVectors) -> Tensor:
-        embedding = vectors.embedding
-        device = self.weight.device
-        dtype = compute_dtype(self.weight)
-        weights = [self.weight, *embedding.parameters(), *embedding.buffers()]
-        stamps = [Stamp.of(weight) for weight in weights]
+        weight = self.weight
+        dtype = compute_dtype(weight)
+        identities = [(dtype,), *map(_identity, (weight, *vectors.weights))]
         kept = self._kept  # read once: another thread may replace it
-        if kept and kept[1].dtype == dtype and all(map(Stamp.matches, stamps, kept[0])):
-            return kept[1]
-        size = len(weights[1])
-        table = torch.zeros(size + 1, self.out_features, dtype=dtype, device=device)
-        with torch.autocast(device.type, enabled=False):
-            for ids in torch.arange(size, device=device).split(VOCABULARY_BLOCK):
-                table[int(ids[0]) + 1 : int(ids[-1]) + 2] = F.linear(embedding(ids), self.weight)
-        self._kept = [stamp._replace(column=stamp.column.clone()) for stamp in stamps], table
+        if kept and kept.identities == identities and torch.equal(kept.weight_column, weight[:, 0]):
+            ids = vectors.ids.flatten()
+            columns = (column.index_select(0, ids) for column in kept.embedding_columns)
+            if all(map(torch.equal, columns, vectors.first_values)):
+                return kept.table
+        size = len(vectors.weights[0])
+        table = torch.zeros(size + 1, self.out_features, dtype=dtype, device=weight.device)
+        with torch.autocast(weight.device.type, enabled=False):
+            for start in range(0, size, VOCABULARY_BLOCK):
+                ids = torch.arange(start, min(start + VOCABULARY_BLOCK, size), device=weight.device)
+                table[start + 1 : start + 1 + len(ids)] = F.linear(vectors.embedding(ids), weight)
+        self._kept = Kept(table, identities, weight[:, 0].clone(), [each[:, 0].clone() for each in vectors.weights])
         return table
 
     def train(self, mode: bool = True) -> Self:
@@ -85,3 +82,7 @@ class TokenProjection(nn.Linear):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_kept": None}
+
+
+def _identity(weight: Tensor) -> tuple[Any, ...]:
+    return weight.data_ptr(), weight.shape, 0 if weight.is_inference() else weight._version

@@ -1,5 +1,6 @@
 """TrainingArguments for a run: the recipe's values under the user's."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from transformers import TrainingArguments
 from hf_textclf.errors import explained
 from hf_textclf.inference.hardware import has_fast_bfloat16
 from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.training import recipe
 from hf_textclf.training.settings import Settings
 
@@ -26,25 +28,29 @@ def training_arguments(settings: Settings, folder: Path, **chosen: Any) -> Train
         "save_total_limit": 2,
         "restore_callback_states_from_checkpoint": True,
         "ddp_find_unused_parameters": False,
-        "ddp_broadcast_buffers": False,
         "report_to": "none",
     }
     with explained("A training setting is wrong", "Correct it"):
         return TrainingArguments(**defaults | chosen | settings.trainer, output_dir=str(folder))
 
 
-def table_steps(model: TextClfForSequenceClassification, settings: Settings) -> dict[nn.Module, float] | None:
+def table_steps(
+    model: TextClfForSequenceClassification, settings: Settings, batch_size: int
+) -> dict[nn.Module, float] | None:
     if "optim" in settings.trainer:
         return None
+    # A step's length is shared among the batch's texts, whose gradients add up like a random walk.
+    share = math.sqrt(batch_size / recipe.USUAL_BATCH_SIZE)
     steps: dict[nn.Module, float] = {}
     embedding: Any = model.get_input_embeddings()
     if model.config.embedding_mode != "static":
-        given = settings.embedding_learning_rate
-        # In units of the vectors' own spread, whatever their source.
-        steps[embedding] = (
-            (recipe.EMBEDDING_STEP if given is None else given) * float(embedding.weight.detach().std()) * 5
-        )
+        step = settings.embedding_learning_rate
+        if step is None:
+            step = share * (
+                recipe.RANDOM_EMBEDDING_STEP if model.config.embedding_source == "random" else recipe.EMBEDDING_STEP
+            )
+        steps[embedding] = step * float(embedding.weight.detach().std()) / EMBEDDING_STD  # whatever the vectors' scale
     if model.head.ngrams:
         # A squared error overshoots at the step that suits a bounded gradient.
-        steps[model.head.ngrams] = recipe.NGRAM_STEP / (4 if model.config.problem_type == "regression" else 1)
+        steps[model.head.ngrams] = share * recipe.NGRAM_STEP / (4 if model.config.problem_type == "regression" else 1)
     return steps

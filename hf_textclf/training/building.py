@@ -16,7 +16,7 @@ from hf_textclf.data.loading import check_trainable, load_texts
 from hf_textclf.embeddings.sources import Request, load_embeddings
 from hf_textclf.embeddings.vocabulary import Embeddings
 from hf_textclf.errors import UserError, explained
-from hf_textclf.inference.loading import load_predictor
+from hf_textclf.inference.loading import load_predictor, vocabulary_mark
 from hf_textclf.inference.predictions import label_fields
 from hf_textclf.inference.predictor import Predictor
 from hf_textclf.inference.token_ids import TokenIds
@@ -90,6 +90,7 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
     ids = BulkTokenizer(tokenizer).encode_all(texts)
     fields = {
         "vocab_size": len(tokenizer),
+        "vocabulary_mark": vocabulary_mark(tokenizer, len(tokenizer)),
         "pad_token_id": tokenizer.pad_token_id,
         "unk_token_id": tokenizer.unk_token_id,
         "embedding_source": embeddings.source,
@@ -176,7 +177,8 @@ def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) 
     if settings.pretrained_layers and not has_layers:
         raise UserError("pretrained_layers needs --model attention in its multi-head form. Leave it out.")
     own_shape = settings.config.keys() & {"embedding_dim", "hidden_size", "intermediate_size", "num_attention_heads"}
-    wants_layers = has_layers and not own_shape if settings.pretrained_layers is None else settings.pretrained_layers
+    by_default = has_layers and not own_shape and texts.nbytes <= recipe.MAX_BYTES_FOR_PRETRAINED_LAYERS
+    wants_layers = by_default if settings.pretrained_layers is None else settings.pretrained_layers
     width = recipe.LEARNT_WIDTH if settings.embeddings == "word2vec" else recipe.PRETRAINED_WIDTH
     return Request(
         sample=sample_texts(texts),
@@ -200,8 +202,11 @@ def _embedding_fields(embeddings: Embeddings, settings: Settings) -> dict[str, A
 
 
 def _target_fields(labels: LabelSpace, targets: np.ndarray, settings: Settings) -> dict[str, Any]:
-    fields = label_fields(labels) | recipe.target_statistics(targets, labels.problem_type, len(labels.names))
-    return fields | recipe.STUDENT_FIELDS if settings.teacher else fields
+    balance = (
+        (0 if settings.teacher else recipe.LABEL_BALANCE) if settings.label_balance is None else settings.label_balance
+    )
+    fields = label_fields(labels) | recipe.target_statistics(targets, labels, balance)
+    return fields | recipe.STUDENT_REGULARISATION if settings.teacher else fields
 
 
 def _ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:

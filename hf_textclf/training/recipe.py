@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hf_textclf.data.labels import LabelSpace
 from hf_textclf.models.configuration import TextClfConfig
 
 PRETRAINED_WIDTH = 384
@@ -13,19 +14,16 @@ LEARNT_WIDTH = 128
 REGULARISATION = {"embedding_dropout": 0.4, "word_dropout": 0.15, "classifier_dropout": 0.4, "label_smoothing": 0.1}
 # Pretrained layers expect their inputs whole.
 PRETRAINED_LAYERS_REGULARISATION = REGULARISATION | {"embedding_dropout": 0.1, "classifier_dropout": 0.1}
-# A teacher's soft scores over many texts regularise by themselves, and carry its own view of each label's share.
-STUDENT_FIELDS = {
-    "embedding_dropout": 0.1,
-    "word_dropout": 0.0,
-    "classifier_dropout": 0.1,
-    "label_smoothing": 0.0,
-    "label_offsets": None,
-}
+# A teacher's soft scores over many texts regularise by themselves.
+STUDENT_REGULARISATION = {"embedding_dropout": 0.1, "word_dropout": 0, "classifier_dropout": 0.1, "label_smoothing": 0}
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "max_grad_norm": 5.0}
+USUAL_BATCH_SIZE = 64
 EMBEDDING_STEP = 0.3
-NGRAM_STEP = 1.0
-# How far training leans against common labels: 0 not at all, 1 as if all labels were equally common.
-BALANCE = 0.5
+RANDOM_EMBEDDING_STEP = 1.5
+NGRAM_STEP = 0.6
+LABEL_BALANCE = 0.5
+# On more text than this, pretrained layers take many minutes on a CPU.
+MAX_BYTES_FOR_PRETRAINED_LAYERS = 1_500_000
 
 MAX_FOLDER_BYTES = 59_000_000
 MIN_NGRAM_BYTES = 8_000_000
@@ -76,15 +74,15 @@ def validation_fraction(rows: int) -> float:
 def ngram_buckets(tokens: int, labels: int, other_bytes: int) -> int:
     """Room for the data's n-grams, as far as the folder's size allows."""
     affordable = max(MAX_FOLDER_BYTES - other_bytes, MIN_NGRAM_BYTES) / (4 * (labels + 1))
-    wanted = min(max(tokens, 2**15), MAX_NGRAM_BUCKETS)
+    wanted = min(max(4 * tokens, 2**15), MAX_NGRAM_BUCKETS)
     return 2 ** min(math.ceil(math.log2(wanted)), max(math.floor(math.log2(affordable)), 4))
 
 
-def target_statistics(targets: np.ndarray, problem_type: str, labels: int) -> dict[str, Any]:
+def target_statistics(targets: np.ndarray, labels: LabelSpace, balance: float) -> dict[str, Any]:
     """The config fields that follow from the training labels."""
-    if problem_type == "regression":
+    if labels.problem_type == "regression":
         return {"target_mean": float(targets.mean(dtype=float)), "target_std": float(targets.std(dtype=float)) or 1.0}
-    if problem_type == "multi":
+    if labels.problem_type == "multi" or not balance:
         return {}
-    counts = np.log(np.bincount(targets, minlength=labels) + 1)
-    return {"label_offsets": (BALANCE * (counts - counts.mean())).round(4).tolist()}
+    counts = np.log(np.bincount(targets, minlength=len(labels.names)) + 1)
+    return {"label_offsets": (balance * (counts - counts.mean())).round(4).tolist()}

@@ -16,7 +16,7 @@ from hf_textclf.data.loading import Splits, check_trainable
 from hf_textclf.embeddings.scripts import detect_language
 from hf_textclf.errors import UserError
 from hf_textclf.evaluation.calibration import calibrate
-from hf_textclf.evaluation.headline import headline_metrics
+from hf_textclf.evaluation.metrics import main_figures
 from hf_textclf.inference.loading import load_predictor
 from hf_textclf.inference.predictor import Predictor
 from hf_textclf.publishing.saving import save_model
@@ -81,9 +81,7 @@ def train(
             batch_size=trainer.args.per_device_train_batch_size,
             learning_rate=trainer.args.learning_rate,
             history=_history(trainer.state.log_history),
-            metrics={
-                name: headline_metrics(predictor.predict_ids(rows.ids), rows.targets) for name, rows in held_out.items()
-            },
+            metrics={name: _figures(predictor, rows) for name, rows in held_out.items()},
             teacher=lesson.compare(predictor) if lesson else {},
             seconds=round(time.perf_counter() - started, 1),
         )
@@ -115,7 +113,7 @@ def _trainer(
         save_strategy="epoch" if checkpoints or settings.trainer.get("load_best_model_at_end") else "no",
     )
     logger.info("Training on %s rows: %d epochs in batches of %d.", f"{rows:,}", arguments.num_train_epochs, batch_size)
-    return TextClfTrainer(start.predictor, arguments, examples, validation, table_steps(model, settings))
+    return TextClfTrainer(start.predictor, arguments, examples, validation, table_steps(model, settings, batch_size))
 
 
 def _fit(trainer: TextClfTrainer, folder: RunFolder, identity: dict[str, Any], resume: bool) -> None:
@@ -135,6 +133,10 @@ def _fit(trainer: TextClfTrainer, folder: RunFolder, identity: dict[str, Any], r
 
 def _examples(predictor: Predictor, data: LabelledData) -> Examples:
     return Examples(predictor.bulk.encode_all(data.texts), predictor.labels.encode(data))
+
+
+def _figures(predictor: Predictor, rows: Examples) -> dict[str, float]:
+    return main_figures(predictor.labels.problem_type, predictor.predict_ids(rows.ids).decisions, rows.targets)
 
 
 def _history(log: list[dict[str, float]]) -> list[dict[str, float]]:

@@ -69,7 +69,12 @@ class Search:
     def run(self, seconds: float, started: float, resume: bool, overwrite: bool) -> tuple[Trained, list[Result]]:
         """The best model, and each family's best result. `started` is a `time.time()`; earlier attempts count too."""
         identity = inputs.identity(self.splits, self.settings) | {"tune": asdict(self.limits)}
-        if resume and not overwrite and (self.folder.path / BEST_SETTINGS_NAME).exists() and not self.folder.record.exists():
+        if (
+            resume
+            and not overwrite
+            and (self.folder.path / BEST_SETTINGS_NAME).exists()
+            and not self.folder.record.exists()
+        ):
             raise UserError(f"The search in {self.folder.path} has finished. Add --overwrite to search again.")
         self.folder.open(identity, resume, overwrite)
         if not resume:

@@ -15,7 +15,9 @@ def suggest(trial: Any, given: dict[str, Any], family: str | None, small: bool) 
     values = {
         "model": family,
         "learning_rate": trial.suggest_float(f"{family} learning_rate", *_LEARNING_RATES[family], log=True),
-        "embedding_dropout": trial.suggest_float(f"{family} embedding_dropout", 0, 0.3 if family == "attention" else 0.6),
+        "embedding_dropout": trial.suggest_float(
+            f"{family} embedding_dropout", 0, 0.3 if family == "attention" else 0.6
+        ),
         "word_dropout": trial.suggest_float("word_dropout", 0, 0.25),
         "classifier_dropout": trial.suggest_float("classifier_dropout", 0, 0.6),
     }

@@ -42,6 +42,7 @@ class Settings:
     max_vocabulary: int | None = _setting(None, "the most tokens in the vocabulary")
     validation_fraction: float | int | None = _setting(None, "share of rows to hold out if there is no validation set")
     embedding_learning_rate: float | int | None = _setting(None, "length of a step of the embedding table")
+    label_balance: float | int | None = _setting(None, "favour rare labels: 0 not at all, 1 fully (default: 0.5)")
     calibrate: bool = _setting(True, "fit scores and thresholds on the validation rows (default: true)")
 
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -74,6 +75,7 @@ class Settings:
             if value is not None:
                 values[group][key] = _plain(value)
         own = values.pop("own")
+        values["trainer"] = {key: _trainer_value(key, value) for key, value in values["trainer"].items()}
         with explained("A setting is wrong", "Correct it"):
             return cls(
                 **own, reading=ReadOptions(**values["reading"]), config=values["config"], trainer=values["trainer"]
@@ -112,6 +114,20 @@ def _groups() -> dict[str, set[str]]:
         "config": set().union(*map(config_keys, FAMILIES)),
         "trainer": {each.name for each in fields(TrainingArguments) if each.init} - {"output_dir"},
     }
+
+
+def _trainer_value(key: str, value: Any) -> Any:
+    """TrainingArguments checks no types, so a wrong one would surface deep in a run."""
+    from transformers import TrainingArguments
+
+    default = getattr(TrainingArguments, key, None)
+    if key.endswith("_strategy") and value is False:  # YAML reads `no` as false
+        return "no"
+    if isinstance(default, bool) and not isinstance(value, bool):
+        raise UserError(f"{key} is {value!r}. Give true or false.")
+    if type(default) in (int, float) and not (type(value) in (int, float) and value >= min(default, 0)):  # type: ignore[type-var]
+        raise UserError(f"{key} is {value!r}. Give a number from 0 up.")
+    return value
 
 
 def _plain(value: Any) -> Any:

@@ -1,13 +1,12 @@
 import json
 
-from hf_textclf.cli.inspect import run
-from hf_textclf.data.options import ReadOptions
+from hf_textclf.cli import main
 
 
 def test_facts(saved, tmp_path, capsys):
     saved("text,label\ngood,pos\nGood,pos\nso so,pos\nso so,neg\nterrible,neg\nno label,\n", "train.csv")
     saved("text,label\ngood,pos\nnew,odd\n", "test.csv")
-    run(str(tmp_path), ReadOptions(), as_json=True)
+    main(["inspect", str(tmp_path), "--json"])
     facts = json.loads(capsys.readouterr().out)
     assert (facts["format"], facts["encoding"], facts["columns"]) == ("CSV", "utf-8", ["text", "label"])
     assert (facts["rows"], facts["labels"], facts["duplicates"]) == (5, {"neg": 2, "pos": 3}, 2)
@@ -20,12 +19,12 @@ def test_facts(saved, tmp_path, capsys):
 
 
 def test_label_order_is_no_conflict(saved, capsys):
-    run(str(saved("text,label\none,a|b\none,b|a\ntwo,a\ntwo,\nthree,b\n")), ReadOptions(), as_json=True)
+    main(["inspect", str(saved("text,label\none,a|b\none,b|a\ntwo,a\ntwo,\nthree,b\n")), "--json"])
     assert json.loads(capsys.readouterr().out)["conflicts"]["examples"] == [{"text": "two", "labels": [["a"], []]}]
 
 
 def test_the_table_shows_markup_and_escapes_as_text(saved, capsys):
-    run(str(saved("text,label\n\x1b[2Jhi,[/bold]\n\x1b[2Jhi,:smile:\n")), ReadOptions(), as_json=False)
+    main(["inspect", str(saved("text,label\n\x1b[2Jhi,[/bold]\n\x1b[2Jhi,:smile:\n"))])
     shown = capsys.readouterr().out
     assert "[/bold]" in shown and ":smile:" in shown and "1 (50.0%)" in shown
     assert "\\x1b[2Jhi" in shown and "\x1b[2J" not in shown
@@ -33,5 +32,5 @@ def test_the_table_shows_markup_and_escapes_as_text(saved, capsys):
 
 def test_regression_shows_its_values(saved, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    run(str(saved("text,label\none,0.5\ntwo,1.5\nthree,4\n")), ReadOptions(), as_json=False)
+    main(["inspect", str(saved("text,label\none,0.5\ntwo,1.5\nthree,4\n"))])
     assert "min 0.5, median 1.5, p95 4, max 4, mean 2" in capsys.readouterr().out

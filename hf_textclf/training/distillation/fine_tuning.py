@@ -29,7 +29,9 @@ def fine_tuned(source: str, data: LabelledData, seed: int) -> Teacher:
     teacher = Teacher(source, **label_fields(labels))
     entry = cache_entry(f"fine-tuned {teacher.fingerprint} {data.fingerprint()}")
     if not (entry / CONFIG_NAME).exists():
-        logger.info("%s is a plain encoder, so it is fine-tuned on the %s training rows first.", source, f"{len(data):,}")
+        logger.info(
+            "%s is a plain encoder, so it is fine-tuned on the %s training rows first.", source, f"{len(data):,}"
+        )
         _fine_tune(teacher, data, seed, entry)
     tuned = Teacher(str(entry))
     tuned.name = f"{teacher.name}, fine-tuned"

@@ -14,14 +14,14 @@ from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError
-from hf_textclf.evaluation.headline import headline_metrics
+from hf_textclf.evaluation.metrics import main_figures
 from hf_textclf.inference.predictions import Predictions, label_fields
-from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.inference.predictor import Predictor
+from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.training.building import load_unlabelled
 from hf_textclf.training.distillation.augmenting import augmented
 from hf_textclf.training.distillation.fine_tuning import fine_tuned
 from hf_textclf.training.distillation.teacher import Teacher, is_classifier
-from hf_textclf.training.building import load_unlabelled
 from hf_textclf.training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -121,7 +121,9 @@ class Lesson:
         theirs = _predictions(self._scores(texts, labels), labels)
         if not isinstance(data, TeacherLabelled):
             for who, predictions in (("student", ours), ("teacher", theirs)):
-                name, value = next(iter(headline_metrics(predictions, labels.encode(data)).items()))
+                name, value = next(
+                    iter(main_figures(labels.problem_type, predictions.decisions, labels.encode(data)).items())
+                )
                 facts[who][name] = value
         if labels.problem_type != "regression":
             facts["agreement"] = float((ours.decisions == theirs.decisions).reshape(len(texts), -1).all(1).mean())

@@ -34,7 +34,12 @@ class Teacher:
         with explained(f"The teacher {source} cannot be loaded", _REMEDY):
             self.tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
             self.model, found = AutoModelForSequenceClassification.from_pretrained(
-                source, trust_remote_code=False, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **new_head
+                source,
+                trust_remote_code=False,
+                use_safetensors=True,
+                output_loading_info=True,
+                dtype=torch.float32,
+                **new_head,
             )
         if found["missing_keys"] and not new_head:
             raise UserError(f"The teacher {source} has no weights for {min(found['missing_keys'])}. {_REMEDY}.")
@@ -82,7 +87,7 @@ class Teacher:
         names = tuple(new_names.get(_key(name), label_name(name)) for name in self.labels.names)
         if new_names.keys() - set(map(_key, self.labels.names)) or "" in names or len(set(names)) < len(names):
             raise UserError(
-                f"--teacher-labels {renames} does not fit the teacher's labels, {listed_quoted(self.labels.names, 10)}. "
+                f"--teacher-labels {renames} does not fit the labels {listed_quoted(self.labels.names, 10)}. "
                 "Give TEACHER=DATA pairs with commas between them, each name once."
             )
         return names

@@ -1,0 +1,90 @@
+import pytest
+import torch
+from samples import QUICK, reviews, tiny_bert
+from tokenizers import Tokenizer, models, pre_tokenizers
+from torch.testing import assert_close
+from transformers import AutoModel, AutoTokenizer
+
+from hf_textclf import TextClassifier, UserError, build_model
+from hf_textclf.embeddings import sources
+from hf_textclf.embeddings.pruning import prune
+from hf_textclf.embeddings.scripts import detect_language
+
+ENGLISH = ["the crisp cider", "we saw stripes", "it was cider", "the savanna today"], ["a", "b", "a", "b"]
+SEGMENTED = ["今天 苹果 很 好吃", "斑马 今天 很 快", "苹果 好吃", "斑马 奔跑"], ["a", "b", "a", "b"]
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    return tiny_bert(tmp_path_factory.mktemp("encoders") / "bert")
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("What is the name of this café?", "en"),
+        ("cheap flights london", "en"),
+        ("这家店的iPhone很好用", "zh"),
+        ("これは日本語の文章です", "multilingual"),
+        ("Это очень хороший фильм", "multilingual"),
+        ("Das ist nicht gut und ich will mein Geld", "multilingual"),
+        ("El servicio es muy bueno y la comida llega pronto", "multilingual"),
+    ],
+)
+def test_language(text, language):
+    assert detect_language([text]) == language
+
+
+def test_auto_names_the_encoder_it_chose(bert, monkeypatch):
+    monkeypatch.setitem(sources.AUTO_ENCODERS, "en", str(bert))
+    model, tokenizer = build_model(*ENGLISH)
+    assert model.config.embedding_source == "bert"
+    assert tokenizer.tokenize("The cidery") == AutoTokenizer.from_pretrained(bert).tokenize("The cidery")
+
+
+def test_auto_never_switches_silently(monkeypatch):
+    monkeypatch.setitem(sources.AUTO_ENCODERS, "en", "nobody/no-such-encoder")
+    with pytest.raises(UserError, match=r"nobody/no-such-encoder.*--embeddings random"):
+        build_model(*ENGLISH)
+
+
+def test_an_encoders_table_is_reduced_to_its_principal_components(bert):
+    table = AutoModel.from_pretrained(bert).get_input_embeddings().weight.detach()
+    left, strengths, _ = torch.linalg.svd(table - table.mean(0), full_matrices=False)
+    reduced = build_model(*ENGLISH, embeddings=bert, embedding_dim=5)[0].get_input_embeddings().weight
+    assert_close(reduced.abs(), (left * strengths)[:, :5].abs(), atol=1e-4, rtol=0)
+
+
+def test_attention_starts_as_the_encoders_first_layers(bert):
+    model, tokenizer = build_model(*ENGLISH, model="attention", embeddings=bert, num_hidden_layers=1)
+    ids = tokenizer("we saw the crisp cider", return_tensors="pt")["input_ids"]
+    theirs = AutoModel.from_pretrained(bert)(ids, position_ids=torch.arange(1, 6)[None], output_hidden_states=True)
+    assert_close(model.eval().base_model(ids).last_hidden_state, theirs.hidden_states[1])
+
+
+@pytest.mark.parametrize("source", ["random", "word2vec", "encoder"])
+def test_segmented_chinese_is_read_by_word_even_when_raw(source, bert):
+    _, tokenizer = build_model(*SEGMENTED, embeddings=bert if source == "encoder" else source)
+    assert tokenizer.tokenize("今天苹果很好吃") == ["今天", "苹果", "很", "好吃"]
+
+
+def test_raw_chinese_is_read_by_character():
+    _, tokenizer = build_model(["今天苹果很好吃", "斑马很快"] * 2, SEGMENTED[1], embeddings="random")
+    assert tokenizer.tokenize("苹果很快") == list("苹果很快")
+
+
+def test_word2vec_learns_from_the_unlabelled_texts_too():
+    settings = QUICK | {"embeddings": "word2vec", "unlabelled": ["the perry was crisp"] * 5}
+    classifier = TextClassifier(**settings).fit(*reviews())
+    assert classifier.tokenizer_.tokenize("perry") == ["perry"]
+    assert classifier.score(*reviews(30, seed=1)) > 0.9
+
+
+def test_pruning_keeps_the_datas_script_and_its_reading():
+    tokens = ["<unk>", "▁", "▁中文", "▁нет", "▁мир", "▁кот", "▁да", *"мирда", "中"]
+    backend = Tokenizer(models.Unigram([(token, -1.0 - index) for index, token in enumerate(tokens)], unk_id=0))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace()
+    backend.add_special_tokens(["<unk>", "<mask>"])
+    pruned, kept = prune(backend, ["да мир"], limit=11)
+    assert set(pruned.get_vocab()) == {"<unk>", "<mask>", "▁", "▁да", "▁мир", "▁нет", *"мирда"}
+    assert [kept[index] for index in pruned.encode("мир да нет").ids] == backend.encode("мир да нет").ids

@@ -1,0 +1,42 @@
+import numpy as np
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from hf_textclf.training.batches import MAX_BATCH_TOKENS, LengthSampler
+from hf_textclf.training.optimizer import TableAdamW
+
+
+@given(st.lists(st.integers(0, 4096), min_size=1, max_size=200), st.integers(1, 70), st.integers(1, 3))
+@settings(max_examples=60, derandomize=True, deadline=None)
+def test_processes_take_equally_many_steps_and_cover_every_row(lengths, batch_size, processes):
+    lengths = np.array(lengths)
+    samplers = [LengthSampler(lengths, batch_size, 0, rank, processes) for rank in range(processes)]
+    steps = [np.unique(np.concatenate(shares)) for shares in zip(*samplers, strict=True)]
+    assert len(steps) == len(samplers[0])
+    assert sorted(np.concatenate(steps)) == list(range(len(lengths)))
+    assert all(len(rows) <= batch_size and len(rows) * lengths[rows].max() <= 1.3 * MAX_BATCH_TOKENS for rows in steps)
+
+
+def test_batches_have_little_padding_and_change_with_the_epoch():
+    lengths = np.random.default_rng(0).integers(1, 200, 5000)
+    sampler = LengthSampler(lengths, 32, seed=0)
+    first = [rows.tolist() for rows in sampler]
+    assert sum(len(rows) * lengths[rows].max() for rows in first) < 1.2 * lengths.sum()
+    assert [rows.tolist() for rows in sampler] == first
+    sampler.epoch = 1
+    assert [rows.tolist() for rows in sampler] != first
+
+
+def test_a_table_step_is_the_same_sparse_or_dense_and_touches_only_its_rows():
+    tables = []
+    for sparse in (False, True):
+        embedding = torch.nn.Embedding.from_pretrained(torch.ones(5, 4), freeze=False, sparse=sparse)
+        optimizer = TableAdamW([], {embedding.weight: 0.5})
+        embedding(torch.tensor([1, 3])).sum().backward()
+        optimizer.step()
+        tables.append(embedding.weight.detach())
+    assert_close(*tables)
+    assert tables[0][[0, 2, 4]].eq(1).all()
+    assert_close((tables[0] - 1).norm(), torch.tensor(0.5))

@@ -1,0 +1,133 @@
+import pickle
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from datasets import Dataset
+from samples import CUES, QUICK, reviews
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from torch.testing import assert_close
+from variants import every_family, every_variant
+
+from hf_textclf import TextClassifier, UserError
+
+HELD_OUT = reviews(30, seed=1)
+
+
+def fitted(*data, **settings):
+    return TextClassifier(**QUICK | settings).fit(*data or reviews())
+
+
+@every_variant
+def test_ten_rows_train_with_a_batch_of_128(family, options):
+    texts, labels = reviews(10)
+    classifier = fitted(texts, labels, model=family, batch_size=128, epochs=3, validation_fraction=0, **options)
+    losses = [epoch["loss"] for epoch in classifier.summary_.history]
+    assert len(losses) == 3
+    assert losses[-1] < losses[0]
+
+
+@every_family
+def test_the_same_seed_gives_the_same_model(family):
+    first, again, other = (fitted(*reviews(30), model=family, epochs=1, seed=seed).model_ for seed in (1, 1, 2))
+    assert_close(first.state_dict(), again.state_dict(), atol=0, rtol=0)
+    assert not torch.equal(first.head.linear.weight, other.head.linear.weight)
+
+
+@pytest.mark.parametrize("names", [list(CUES), ["2", "10", "1"], [2, 10, 1], [True, False, False]])
+def test_probability_columns_follow_the_classes(names, tmp_path):
+    fitted(*reviews(names=names)).save_pretrained(tmp_path)
+    classifier, (texts, labels) = TextClassifier.from_pretrained(tmp_path), reviews(30, seed=1, names=names)
+    assert classifier.classes_.tolist() == sorted(set(names))
+    assert classifier.classes_[classifier.predict_proba(texts).argmax(1)].tolist() == labels
+    assert [type(label) for label in classifier.predict(texts).tolist()] == [type(label) for label in labels]
+
+
+@pytest.mark.parametrize("column", [np.array, pd.Series, lambda values: Dataset.from_dict({"c": values})["c"]])
+def test_any_kind_of_column(column):
+    assert fitted(*map(column, reviews())).score(*map(column, HELD_OUT)) == 1
+
+
+def test_a_table_and_given_validation_rows():
+    table = pd.DataFrame(zip(*reviews(), strict=True), columns=["review", "class"])
+    classifier = TextClassifier(**QUICK).fit(table, validation=HELD_OUT)
+    assert classifier.summary_.rows == {"train": 150, "validation": 30}
+
+
+def pairs(rows, seed):
+    (first, one), (second, other) = reviews(rows, seed), reviews(rows, seed + 1)
+    order = random.Random(seed).sample(range(rows), rows)
+    return [f"{first[a]} {second[b]}" for a, b in enumerate(order)], [
+        sorted({one[a], other[b]}) for a, b in enumerate(order)
+    ]
+
+
+def test_multi_label_from_lists_or_a_matrix():
+    (texts, labels), (new_texts, new_labels) = pairs(300, 0), pairs(30, 5)
+    classifier = fitted(texts, labels)
+    assert len(classifier.model_.config.label_thresholds) == 3
+    assert classifier.score(new_texts, new_labels) > 0.9
+    assert classifier.predict([""]) == [[]]
+    matrix, new_matrix = (
+        np.array([[name in row for name in CUES] for row in rows], int) for rows in (labels, new_labels)
+    )
+    assert (fitted(texts, matrix).predict(new_texts) == new_matrix).mean() > 0.95
+
+
+def test_regression_at_any_scale():
+    values = [1000.5, 3000.25, 2000.0]
+    classifier = fitted(*reviews(names=values), epochs=10)
+    assert classifier.score(*reviews(30, seed=1, names=values)) > 0.8
+    assert classifier.predict([""])[0] == pytest.approx(2000, abs=30)
+
+
+def test_a_rare_class_is_still_predicted():
+    texts, labels = reviews(900)
+    rows = [row for row, label in enumerate(labels) if label != "mango" or row < 24]
+    assert fitted([texts[row] for row in rows], [labels[row] for row in rows]).score(*HELD_OUT) == 1
+
+
+def test_long_texts_are_read_whole_and_cut_rows_are_counted():
+    texts, labels = reviews(60)
+    classifier = fitted([*texts, "the " * 5000], [*labels, "apple"], validation_fraction=0)
+    assert classifier.summary_.rows_cut == 1
+    for filler, read in ((4000, True), (4096, False)):
+        scores = classifier.predict_proba(["the " * filler + cue for cue in ("lassi chutney", "crisp cider")])
+        assert (abs(scores[0] - scores[1]).max() > 0.01) == read
+
+
+def test_going_on_from_a_model(trained):
+    old = TextClassifier.from_pretrained(trained())
+    still = {"start_from": trained(), "epochs": 1, "learning_rate": 0, "calibrate": False}
+    texts, labels = reviews()
+    two_classes = zip(*(row for row in zip(texts, labels, strict=True) if row[1] != "apple"), strict=True)
+    same = TextClassifier(**still).fit(*map(list, two_classes))
+    assert same.classes_.tolist() == old.classes_.tolist()
+    assert same.model_.config.path_weights is None
+
+    renamed = TextClassifier(**still).fit(*reviews(names=["horse", "apple", "mango"]))
+    assert renamed.classes_.tolist() == ["apple", "horse", "mango"]
+    assert_close(renamed.model_.head.linear.weight[[0, 2]], old.model_.head.linear.weight[[0, 1]])
+    assert not torch.equal(renamed.model_.head.linear.weight[1], old.model_.head.linear.weight[2])
+
+
+def test_scikit_learn_tools():
+    texts, labels = reviews(90, names=["b", "C", "10"])
+    classifier = TextClassifier(**QUICK, num_filters=16)
+    assert clone(classifier).get_params() == classifier.get_params()
+    assert cross_val_score(classifier, texts, labels, cv=2).min() > 0.8
+    probabilities = cross_val_predict(classifier, texts, labels, cv=2, method="predict_proba")
+    assert (np.unique(labels)[probabilities.argmax(1)] == labels).mean() > 0.8
+    grid = {"learning_rate": np.array([0, 5e-3]), "ngram_buckets": [0]}
+    search = GridSearchCV(classifier, grid, cv=2, scoring="neg_log_loss").fit(texts, labels)
+    assert search.best_params_["learning_rate"] == 5e-3
+    copy = pickle.loads(pickle.dumps(search.best_estimator_))
+    np.testing.assert_array_equal(copy.predict_proba(texts), search.predict_proba(texts))
+    with pytest.raises(NotFittedError):
+        classifier.predict(texts)
+    with pytest.raises(UserError, match="Did you mean 'num_filters'"):
+        classifier.set_params(num_filter=3)
