@@ -13,7 +13,6 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import label_name
-from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError
 from hf_textclf.inference.explanation import Explanation, explain
 from hf_textclf.inference.loading import load_predictor
@@ -77,10 +76,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         else:
             data, label_type = _typed(from_lists(texts, labels, settings.reading.problem_type), labels)
         if isinstance(validation, tuple):
-            validation = from_lists(
-                *validation, data.problem_type if labels is not None else settings.reading.problem_type
-            )
-        splits: Splits = load_data(data, settings, validation)
+            kind = settings.reading.problem_type if labels is None else data.problem_type
+            validation = from_lists(validation[0], validation[1], kind)
+        splits = load_data(data, settings, validation)
         trained = train(splits, settings)
         if label_type:
             trained.predictor.model.config.label_type = label_type
@@ -89,7 +87,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, texts: Any) -> Any:
         """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""
         predictor = self._fitted()
-        decisions = predictor.predict(texts).decisions
+        parts = [predictions.decisions for predictions in predictor.stream(texts)]
+        decisions = np.concatenate(parts) if parts else predictor.predict([]).decisions
         if decisions.ndim == 1:
             return self.classes_[decisions] if decisions.dtype.kind == "i" else decisions
         if predictor.model.config.label_type == "matrix":
@@ -129,9 +128,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return push_model(self._fitted(), self.summary_, repo_id, public, token)
 
     @classmethod
-    def from_pretrained(cls, source: str | os.PathLike[str], device: str = "cpu", bfloat16: bool = True) -> Self:
-        """From a folder or a Hub id. It never runs the repository's code, and reads safetensors only."""
-        predictor = load_predictor(source, bfloat16)
+    def from_pretrained(cls, source: str | os.PathLike[str], device: str = "cpu", exact: bool = False) -> Self:
+        """From a folder or a Hub id. It never runs the repository's code, and reads safetensors only.
+
+        With `exact`, even large calls stay in float32.
+        """
+        predictor = load_predictor(source, exact)
         predictor.model.to(device)  # type: ignore[arg-type]
         return cls(family_of(predictor.model))._adopt(predictor, find_summary(source))
 
@@ -163,7 +165,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _typed(data: LabelledData, labels: Any) -> tuple[LabelledData, str]:
+def _typed(data: LabelledData, labels: Any) -> tuple[LabelledData, Any]:
     """The data with its labels in scikit-learn's order, and the type that `predict` should give back."""
     if data.problem_type == "regression":
         return data, "str"

@@ -43,7 +43,11 @@ OPTIONS = {
         {"pooling": "attention"},
     ],
     "rcnn": CELLS,
-    "attention": [{"attention_form": "inner_product"}, {"pooling": "max", "hidden_size": 6, "num_attention_heads": 3}, {"pooling": "attention"}],
+    "attention": [
+        {"attention_form": "inner_product"},
+        {"pooling": "max", "hidden_size": 6, "num_attention_heads": 3},
+        {"pooling": "attention"},
+    ],
 }
 SHARED = [
     {},

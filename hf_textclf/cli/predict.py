@@ -11,6 +11,7 @@ from hf_textclf.cli.parser import read_options
 from hf_textclf.data.json_text import json_lines
 from hf_textclf.errors import UserError
 from hf_textclf.inference.loading import load_predictor
+from hf_textclf.inference.predictor import Predictor
 from hf_textclf.inference.tokenizing import chunks
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def main(given: argparse.Namespace) -> None:
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
     predictor = load_predictor(given.model)
-    results = ((table, predictor.predict(texts).table(given.top_k, given.min_score)) for table, texts in _inputs(given))
+    results = ((table, _results(predictor, texts, given)) for table, texts in _inputs(given))
     if given.output:
         from hf_textclf.data.writing import write_tables
 
@@ -31,6 +32,11 @@ def main(given: argparse.Namespace) -> None:
     else:
         for _, ours in results:
             sys.stdout.buffer.write(_lines(ours))
+
+
+def _results(predictor: Predictor, texts: pa.Array, given: argparse.Namespace) -> pa.Table:
+    parts = predictor.stream(texts) if len(texts) else [predictor.predict([])]
+    return pa.concat_tables(part.table(given.top_k, given.min_score) for part in parts)
 
 
 def _inputs(given: argparse.Namespace) -> Iterator[tuple[pa.Table, pa.Array]]:

@@ -18,10 +18,13 @@ def prune(backend: Tokenizer, texts: list[str], limit: int) -> tuple[Tokenizer, 
 
     unigram = isinstance(model["vocab"], list)
     tokens = [backend.id_to_token(index) or "" for index in range(size)]
-    used = Counter(index for encoding in backend.encode_batch_fast(texts) for index in encoding.ids)
+    pieces = Counter(piece for text in texts for piece in text.split())
+    used: Counter[int] = Counter()
+    for encoding, count in zip(backend.encode_batch_fast(list(pieces)), pieces.values(), strict=True):
+        used.update(dict.fromkeys(encoding.ids, count))
     letters = letters_by_script(texts)
     scripts = {"", *(script for script, count in letters.items() if count > 0.002 * letters.total())}
-    characters = set("".join(texts))
+    characters = set("".join(pieces))
     special = backend.get_added_tokens_decoder()
 
     def priority(index: int) -> tuple[float, ...]:

@@ -9,7 +9,7 @@ Language = Literal["en", "zh", "multilingual"]
 
 HAN = re.compile("[\u3400-\u9fff]")
 HAN_RUN = re.compile(f"{HAN.pattern}+")
-_SAMPLE_CHARACTERS = 300_000
+_SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 3000, 300
 # Very common in English or in one of its neighbours, and rare in the other.
 _ENGLISH = frozenset("the and of to it you for that with this my what how i be have not on".split())  # noqa: SIM905
 _NOT_ENGLISH = frozenset(
@@ -61,5 +61,5 @@ def is_segmented(texts: list[str]) -> bool:
 
 
 def _joined(texts: list[str]) -> str:
-    share = max(_SAMPLE_CHARACTERS // max(len(texts), 1), 100)
-    return "\n".join(text[:share] for text in texts)
+    spread = texts[:: len(texts) // _SAMPLE_TEXTS + 1]
+    return "\n".join(text[:_SAMPLE_CHARACTERS] for text in spread)

@@ -1,8 +1,11 @@
 import torch
 
 
-def has_fast_bfloat16() -> bool:
-    """Whether this CPU multiplies bfloat16 itself. Where it is emulated, it is slower than float32."""
+def is_fast(dtype: torch.dtype) -> bool:
+    """Whether this CPU multiplies bfloat16, or converts float16, by itself. Emulated, they are slower than float32."""
     capabilities = torch.cpu.get_capabilities()
-    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
-    return bool(native) and torch.backends.mkldnn.is_available()
+    if dtype == torch.float16:
+        return bool(capabilities.get("avx2"))
+    return (
+        bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")) and torch.backends.mkldnn.is_available()
+    )

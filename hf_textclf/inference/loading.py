@@ -19,7 +19,7 @@ _REMEDY = "Give the folder that train wrote, whole, or a Hub id"
 _UNSAFE_FIELDS = ("transformers_weights", "attn_implementation", "quantization_config")
 
 
-def load_predictor(source: str | os.PathLike[str], bfloat16: bool = True) -> Predictor:
+def load_predictor(source: str | os.PathLike[str], exact: bool = False) -> Predictor:
     source = locate(source)
     with explained(f"{source} cannot be loaded", _REMEDY):
         if not Path(source).is_dir():
@@ -33,7 +33,7 @@ def load_predictor(source: str | os.PathLike[str], bfloat16: bool = True) -> Pre
         )
     if (mark := model.config.vocabulary_mark) and mark != vocabulary_mark(tokenizer, int(mark.partition(":")[0])):
         raise UserError(f"The tokenizer in {source} is another model's. {_REMEDY}.")
-    return Predictor(model, tokenizer, bfloat16)
+    return Predictor(model, tokenizer, exact)
 
 
 def vocabulary_mark(tokenizer: PreTrainedTokenizerFast, count: int) -> str:

@@ -10,31 +10,32 @@ import torch
 from transformers import PreTrainedTokenizerFast
 
 from hf_textclf.data.labels import LabelSpace
-from hf_textclf.inference.hardware import has_fast_bfloat16
+from hf_textclf.inference.hardware import is_fast
 from hf_textclf.inference.predictions import Predictions, label_space
 from hf_textclf.inference.token_ids import TokenIds
-from hf_textclf.inference.tokenizing import BulkTokenizer, chunks, is_few
+from hf_textclf.inference.tokenizing import CHUNK_ROWS, BulkTokenizer, chunks, is_few
 from hf_textclf.inference.workers import side_by_side
 from hf_textclf.models.classification import Scores, TextClfForSequenceClassification
 
 # Smaller jobs are over too soon to be worth a less exact answer.
-MIN_TOKENS_FOR_BFLOAT16 = 30_000
+MIN_TOKENS_TO_REDUCE = 30_000
+MAX_LOGITS_AT_ONCE = 2**24
 
 
 class Predictor:
     """Safe to call from several threads."""
 
     def __init__(
-        self, model: TextClfForSequenceClassification, tokenizer: PreTrainedTokenizerFast, bfloat16: bool = True
+        self, model: TextClfForSequenceClassification, tokenizer: PreTrainedTokenizerFast, exact: bool = False
     ) -> None:
-        self.bfloat16 = bfloat16
+        self.exact = exact
         self.model = model
         self.tokenizer = tokenizer
         self.bulk = BulkTokenizer(tokenizer)
         self._warm = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self.tokenizer, self.bfloat16)
+        return type(self), (self.model, self.tokenizer, self.exact)
 
     @property
     def labels(self) -> LabelSpace:
@@ -45,19 +46,27 @@ class Predictor:
         self.bulk.learn_vocabulary()
         self._warm = True
         self.predict(pa.array([""]))
+        if reduced := self._reduced_precision():
+            with torch.inference_mode(), torch.autocast("cpu", reduced):
+                self.model.score(TokenIds.from_lists([[0]]).batch(np.zeros(1, int))._replace(keep_projections=True))
 
     def predict(self, texts: Any) -> Predictions:
-        if is_few(texts):
-            return self.predict_ids(self.bulk.encode(texts))
         return Predictions.joined(list(self.stream(texts)), self.model.config)
 
     def stream(self, texts: Any) -> Iterator[Predictions]:
         """Predictions for consecutive parts of the texts, in bounded memory."""
-        return (self.predict_ids(self.bulk.encode(chunk)) for chunk in chunks(texts))
+        parts = (
+            [texts] if is_few(texts) else chunks(texts, min(CHUNK_ROWS, MAX_LOGITS_AT_ONCE // self.model.num_labels))
+        )
+        return (self.predict_ids(self.bulk.encode(part)) for part in parts)
 
     def predict_ids(self, ids: TokenIds) -> Predictions:
         logits, readable = self.collect(ids, lambda scores: (scores.logits, scores.readable))
         return Predictions(logits, readable, self.model.config)
+
+    def _reduced_precision(self) -> torch.dtype | None:
+        weight, dtype = self.model.head.linear.weight, self.model.model.reduced_precision
+        return dtype if not self.exact and weight.is_cpu and weight.dtype == torch.float32 and is_fast(dtype) else None
 
     def collect(self, ids: TokenIds, pick: Callable[[Scores], Any]) -> list[np.ndarray]:
         """Run the model over at least one text, and gather the tensors that `pick` takes from each batch's scores."""
@@ -69,11 +78,10 @@ class Predictor:
         batches = list(ids.rows_by_length(model.model.tokens_per_batch))
         tokens = int(ids.lengths.sum())
         keep = self._warm or tokens > 4 * model.config.vocab_size
-        reduced = self.bfloat16 and model.model.gains_from_bfloat16 and tokens >= MIN_TOKENS_FOR_BFLOAT16
-        reduced = reduced and device.type == "cpu" and has_fast_bfloat16()
+        reduced = self._reduced_precision() if tokens >= MIN_TOKENS_TO_REDUCE and keep else None
 
         def run(rows: np.ndarray) -> list[np.ndarray]:
-            with torch.inference_mode(), torch.autocast("cpu") if reduced else nullcontext():
+            with torch.inference_mode(), torch.autocast("cpu", reduced) if reduced else nullcontext():
                 picked = pick(model.score(ids.batch(rows, device)._replace(keep_projections=keep)))
                 return [(each.float() if each.is_floating_point() else each).numpy(force=True) for each in picked]
 

@@ -1,5 +1,6 @@
 """Token ids for many texts at once: exactly the tokenizer's, but each distinct piece is tokenised only once."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,14 +13,14 @@ from transformers import PreTrainedTokenizerFast
 from hf_textclf.errors import UserError
 from hf_textclf.inference.pieces import Cutter
 from hf_textclf.inference.token_ids import TokenIds
-from hf_textclf.inference.workers import side_by_side, worker_count
+from hf_textclf.inference.workers import side_by_side
 
 CHUNK_BYTES = 8 * 2**20
 CHUNK_ROWS = 65_536
 MAX_KNOWN_BYTES = 8 * 2**20
 # Below this, looking pieces up costs more than tokenising them.
 MIN_BYTES_TO_CUT = 16_384
-MIN_BYTES_TO_SHARE = 500_000
+PART_BYTES = 1_500_000  # what one worker cuts at a time
 
 
 class Known(NamedTuple):
@@ -59,7 +60,7 @@ class BulkTokenizer:
         """One of `chunks`, or a few strings."""
         if isinstance(texts, list) or self.cutter is None or texts.nbytes < MIN_BYTES_TO_CUT:
             return TokenIds.from_lists(self._tokenise(texts if isinstance(texts, list) else texts.to_pylist()))
-        step = -(-len(texts) // (worker_count() if texts.nbytes > MIN_BYTES_TO_SHARE else 1))
+        step = math.ceil(len(texts) / math.ceil(texts.nbytes / PART_BYTES))
         parts = side_by_side(
             self._distinct_pieces, [texts[start : start + step] for start in range(0, len(texts), step)]
         )
@@ -112,11 +113,11 @@ def is_few(texts: Any) -> bool:
     )
 
 
-def chunks(texts: Any) -> Iterator[pa.StringArray]:
+def chunks(texts: Any, rows: int = CHUNK_ROWS) -> Iterator[pa.StringArray]:
     """Texts from any list, array or column, in pieces of bounded size. A missing text counts as empty."""
     for array in _arrays(texts):
-        for start in range(0, len(array), CHUNK_ROWS):
-            part = array[start : start + CHUNK_ROWS]
+        for start in range(0, len(array), rows):
+            part = array[start : start + rows]
             part = part.fill_null("") if part.null_count else part
             cuts = []
             if part.nbytes > CHUNK_BYTES:
@@ -132,10 +133,11 @@ def _arrays(texts: Any) -> Iterator[pa.Array]:
         return
     if isinstance(texts, str | bytes | dict) or not isinstance(texts, Iterable):
         raise UserError(f"The texts are one {type(texts).__name__}. Give a list of strings, such as [text].")
-    if len(shape := getattr(texts, "shape", ())) == 2:
-        if shape[1] != 1:
-            raise UserError(f"The texts have {shape[1]} columns. Give the text column alone.")
-        texts = np.asarray(texts)[:, 0]
+    if getattr(texts, "ndim", 1) == 2:
+        texts = np.asarray(texts)
+        if texts.shape[1] != 1:
+            raise UserError(f"The texts have {texts.shape[1]} columns. Give the text column alone.")
+        texts = texts[:, 0]
     values = texts if isinstance(texts, list) else texts.tolist() if hasattr(texts, "tolist") else list(texts)
     for start in range(0, len(values), CHUNK_ROWS):
         try:

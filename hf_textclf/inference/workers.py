@@ -19,16 +19,12 @@ MAX_WORKERS = 4
 _setting_threads = threading.Lock()
 
 
-def worker_count() -> int:
-    with _setting_threads:
-        return min(torch.get_num_threads(), MAX_WORKERS)
-
-
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    workers = min(worker_count(), len(items)) if len(items) > 1 else 1
-    if workers == 1:
+    with _setting_threads:
+        threads = torch.get_num_threads()
+    workers = min(threads, MAX_WORKERS, len(items))
+    if workers <= 1:
         return [work(item) for item in items]
-    threads = torch.get_num_threads()
     ready = threading.Barrier(workers + 1)
 
     def take_share() -> None:

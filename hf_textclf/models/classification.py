@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,8 +21,6 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
     """Any family's encoder under the shared head and loss."""
 
     encoder_class: ClassVar[type[TextClfModel]]
-    if TYPE_CHECKING:  # transformers reads such an annotation at run time
-        config: TextClfConfig
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)

@@ -48,9 +48,9 @@ class TextCNNModel(TextClfModel):
         )
         self.pooler = Pooler(config.pooling, config.num_filters)
         self.only_winners_count = config.pooling == "max" and not config.batch_norm
-        self.gains_from_bfloat16 = config.num_hidden_layers > 1  # one layer multiplies no matrices in prediction
-        if self.gains_from_bfloat16 or not self.only_winners_count:
-            self.tokens_per_batch = 4096
+        if self.only_winners_count and config.num_hidden_layers == 1:
+            self.tokens_per_batch = 65536
+            self.reduced_precision = torch.float16  # it only adds rows, so it can have the more exact 16-bit type
         return config.num_filters * len(config.kernel_sizes)
 
     def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:
@@ -67,6 +67,7 @@ class TextCNNModel(TextClfModel):
             layers.append(states)
             vectors = Vectors.per_position(states, layout)
         if self.only_winners_count and not keep_states:
+            assert isinstance(top, Convolution)
             return Encoding(top.max_pooled(vectors))
         states, layout = top(vectors)
         # Token i is given window i: the one that ends at it if wide, or starts at it if narrow.

@@ -1,4 +1,4 @@
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
@@ -12,6 +12,9 @@ class TextClfConfig(PreTrainedConfig):
 
     positive_fields: ClassVar[tuple[str, ...]] = ("vocab_size", "embedding_dim", "max_tokens")
 
+    if TYPE_CHECKING:
+        num_labels: int
+
     format_version: int = FORMAT_VERSION
     vocab_size: int = 30522
     pad_token_id: int | None = 0
@@ -19,7 +22,7 @@ class TextClfConfig(PreTrainedConfig):
     vocabulary_mark: str | None = None  # tells this model's tokenizer from another of the same size
     max_tokens: int = 4096
 
-    embedding_dim: int = 256
+    embedding_dim: int = 384
     embedding_mode: Literal["finetune", "static", "multichannel"] = "finetune"
     embedding_source: str = "random"
     embedding_scale: float | int = 1.0

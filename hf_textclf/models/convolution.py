@@ -10,7 +10,8 @@ from .winners import WinnersGradient
 
 ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
 # This many windows' sums stay in a CPU's cache until their max is taken.
-WINDOWS_PER_BLOCK = 4096
+WINDOWS_PER_BLOCK = 8192
+_SAME_WIDTH_INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class Convolution(nn.Module):
@@ -35,39 +36,45 @@ class Convolution(nn.Module):
     def forward(self, vectors: Vectors) -> tuple[Tensor, Layout]:
         """Every window's features, [texts, windows, filters]."""
         rows, windows, layout = self._windows(vectors)
-        return self.activation(self._normalise(_sum_rows(rows, windows) + self.bias, layout)), layout
+        return self.activation(self._normalise(_sum_rows(rows, windows), layout)), layout
 
     def max_pooled(self, vectors: Vectors) -> Tensor:
         """The max over windows of `forward`, without batch normalisation. Only winning windows are differentiated."""
-        weight = self.projection.weight
-        learning = torch.is_grad_enabled() and not torch.compiler.is_exporting()
         rows, windows, layout = self._windows(vectors, differentiable=False)
-        if layout.padded:
-            # A repeat of the first window cannot change the max, and masking indices is cheaper than masking features.
+        exporting = torch.compiler.is_exporting()
+        # A repeat of the first window cannot change the max, and masking indices is cheaper than masking features.
+        if exporting:
             windows = torch.where(layout.mask[:, :, None], windows, windows[:, :1])
-        if learning:
-            best = WinnersGradient.apply(vectors.table, weight, *max_over_positions(_sum_rows(rows, windows)), windows)
-        elif torch.compiler.is_exporting() or not rows.is_cpu or windows.shape[:2].numel() <= WINDOWS_PER_BLOCK:
+        elif layout.padded:
+            tail = slice(int(layout.lengths.min()), None)
+            windows[:, tail] = torch.where(layout.mask[:, tail, None], windows[:, tail], windows[:, :1])
+        if torch.is_grad_enabled() and not exporting:
+            winners = max_over_positions(_sum_rows(rows, windows))
+            best = WinnersGradient.apply(vectors.table, self.projection.weight, self.bias, *winners, windows)
+        elif exporting or not rows.is_cpu or len(windows) == 1:
             best = _sum_rows(rows, windows).amax(1)
         else:
-            blocks = windows.split(max(WINDOWS_PER_BLOCK // layout.width, 1))
-            best = torch.cat([_sum_rows(rows, block).amax(1) for block in blocks])
-        pooled = self.activation(best + self.bias)  # the activations are monotonic, so they commute with max
+            best = self._max_in_blocks(rows, windows)
+        pooled = self.activation(best)  # the activations are monotonic, so they commute with max
         return pooled.masked_fill(layout.lengths[:, None] == 0, 0) if layout.padded else pooled
+
+    def _max_in_blocks(self, rows: Tensor, windows: Tensor) -> Tensor:
+        # Read as integers, positive floats keep their order and compare faster. ReLU discards the others.
+        kind = _SAME_WIDTH_INTEGERS[rows.element_size()] if self.activation is torch.relu else rows.dtype
+        blocks = windows.split(max(WINDOWS_PER_BLOCK // windows.shape[1], 1))
+        return torch.cat([_sum_rows(rows, block).view(kind).amax(1) for block in blocks]).view(rows.dtype)
 
     def _windows(self, vectors: Vectors, differentiable: bool = True) -> tuple[Tensor, Tensor, Layout]:
         """Projected rows, the rows that make up each window ([texts, windows, size]), and which windows are real."""
-        table, indices = self.projection.project(vectors, differentiable)
+        table, indices = self.projection.project(vectors, self.bias, differentiable)  # slot 0 carries the bias
         text, edge = vectors.layout, self.size - 1
         if self.wide:
             layout = Layout(text.lengths + edge, text.width + edge, text.padded)
         else:
             layout = Layout((text.lengths - edge).clamp(min=1), torch.sym_max(text.width - edge, 1), text.padded)
-        if edge:
-            indices = F.pad(indices * self.size, (edge if self.wide else 0, edge))
-            windows = torch.stack([indices[:, slot : slot + layout.width] + slot for slot in range(self.size)], dim=2)
-        else:
-            windows = indices[:, :, None]
+        indices = F.pad(indices * self.size, (edge if self.wide else 0, edge)) if edge else indices
+        slots = [indices[:, slot : slot + layout.width] + slot for slot in range(1, self.size)]
+        windows = torch.stack([indices[:, : layout.width], *slots], dim=2)
         return table.view(-1, self.filters), windows, layout
 
     def _normalise(self, sums: Tensor, layout: Layout) -> Tensor:

@@ -108,10 +108,14 @@ class TokenVectors(Vectors):
         """The embedding's tables, each [vocabulary, features]."""
         return [each for each in (self.embedding.weight, getattr(self.embedding, "static", None)) if each is not None]  # type: ignore[misc]
 
+    def read_rows(self, column: Tensor) -> Tensor:
+        """A value for each token, cut down to this batch's tokens if they are far fewer than the vocabulary."""
+        return column[self.ids] if 4 * self.ids.numel() < len(column) else column
+
     @cached_property
     def first_values(self) -> list[Tensor]:
-        """From each table, the first value of each token's row."""
-        return [table.take(self.ids.flatten() * table.shape[1]) for table in self.weights]
+        """From each table, the first value of the rows that this batch may read."""
+        return [self.read_rows(table[:, 0]).contiguous() for table in self.weights]
 
     def dense(self) -> Tensor:
         return self.layout.zero_padding(self.embedding(self.ids))

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
@@ -38,6 +39,8 @@ class Batch(NamedTuple):
 
 
 class TextClfPreTrainedModel(PreTrainedModel):
+    config: Any
+    config_class: Any
     base_model_prefix = "model"
     accepts_loss_kwargs = False  # the loss is a mean, so Trainer has to divide it by the accumulation steps
 
@@ -56,8 +59,8 @@ class TextClfModel(TextClfPreTrainedModel):
     """Embed, encode, pool. A family supplies `build` and `encode`."""
 
     # What suits this family in prediction on a CPU.
-    tokens_per_batch = 65536
-    gains_from_bfloat16 = True
+    tokens_per_batch = 4096
+    reduced_precision = torch.bfloat16
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)

@@ -19,7 +19,7 @@ class NgramScores(nn.EmbeddingBag):
     importance: Tensor
 
     def __init__(self, buckets: int, labels: int) -> None:
-        super().__init__(buckets, labels, mode="sum")
+        super().__init__(buckets, labels, mode="sum", _weight=torch.empty(buckets, labels))
         self.register_buffer("importance", torch.empty(buckets))
 
     def reset_parameters(self) -> None:

@@ -60,7 +60,7 @@ class Recurrence(nn.Module):
         layout = vectors.layout
         many = not torch.is_grad_enabled() and self.weight.is_cpu and len(layout.lengths) >= MIN_TEXTS_TO_STEP
         if many or self.cell == "peephole" or self.sigmoid_rnn:
-            table, indices = self.input.project(vectors)
+            table, indices = self.input.project(vectors, self.bias)
             states = self._stepped(table, layout.reverse(indices) if backwards else indices)
         else:
             inputs = vectors.dense()
@@ -89,15 +89,15 @@ class Recurrence(nn.Module):
         return torch.stack(states, dim=1)
 
     def step(self, projected: Tensor, hidden: Tensor, memory: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        """The next hidden state and memory, from W_x · x, the last ones and W_h. A GRU's memory is its exact state."""
+        """The next hidden state and memory, from W_x · x + b, the last ones and W_h. A GRU's memory is its exact state."""
         if self.cell == "gru":
-            projected, recurrent = projected.to(memory.dtype) + self.bias, (hidden @ weight.T).to(memory.dtype)
+            projected, recurrent = projected.to(memory.dtype), (hidden @ weight.T).to(memory.dtype)
             split = 2 * self.size
             reset, update = (projected[:, :split] + recurrent[:, :split]).sigmoid_().chunk(2, dim=1)
             candidate = tanh(torch.addcmul(projected[:, split:], reset, recurrent[:, split:]))
             memory = torch.lerp(candidate, memory, update)
             return memory.to(hidden.dtype), memory
-        gates = torch.addmm(projected, hidden, weight.T).to(memory.dtype).add_(self.bias)
+        gates = torch.addmm(projected, hidden, weight.T).to(memory.dtype)
         if self.cell == "rnn":
             return (gates.sigmoid() if self.sigmoid_rnn else tanh(gates)).to(hidden.dtype), memory
         write, keep, candidate, show = gates.chunk(4, dim=1)

@@ -43,7 +43,9 @@ class Layout:
     def zero_padding(self, values: Tensor) -> Tensor:
         if not self.padded:
             return values
-        return values.masked_fill(~(self.mask if values.dim() == 2 else self.mask[:, :, None]), 0)
+        if values.dim() == 2:
+            return values * self.mask  # vectorised on a CPU, which masked_fill is not
+        return values.masked_fill(~self.mask[:, :, None], 0)
 
     def arrange(self, inputs: Tensor) -> Tensor:
         """Ids or vectors in this layout, with zeros for padding."""

@@ -12,7 +12,9 @@ class WinnersGradient(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor, weight: Tensor, best: Tensor, winners: Tensor, windows: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, table: Tensor, weight: Tensor, bias: Tensor, best: Tensor, winners: Tensor, windows: Tensor
+    ) -> Tensor:
         """`best` and `winners` are [texts, filters]. `windows` is [texts, windows, size], holding row × size + slot."""
         ctx.save_for_backward(table, weight, winners, windows)
         return best.clone()
@@ -38,7 +40,7 @@ class WinnersGradient(torch.autograd.Function):
             table_gradient = _grouped_sums(len(table), *entries, source=weight.to(table.dtype))
         if ctx.needs_input_grad[1]:
             weight_gradient = _grouped_sums(len(weight), weight_rows, table_rows, amounts, source=table)
-        return table_gradient, weight_gradient, None, None, None
+        return table_gradient, weight_gradient, gradient.sum(0), None, None, None
 
 
 def _grouped_sums(count: int, groups: Tensor, rows: Tensor, amounts: Tensor, *, source: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """TrainingArguments for a run: the recipe's values under the user's."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from torch import nn
 from transformers import TrainingArguments
 
 from hf_textclf.errors import explained
-from hf_textclf.inference.hardware import has_fast_bfloat16
+from hf_textclf.inference.hardware import is_fast
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.training import recipe
@@ -18,9 +17,9 @@ from hf_textclf.training.settings import Settings
 
 def training_arguments(settings: Settings, folder: Path, **chosen: Any) -> TrainingArguments:
     on_cpu = settings.trainer.get("use_cpu", not torch.cuda.is_available())
-    defaults = recipe.TRAINER_DEFAULTS | {
+    defaults: dict[str, Any] = recipe.TRAINER_DEFAULTS | {
         "use_cpu": on_cpu,  # without it, torchrun's processes would each train a model of their own
-        "bf16": on_cpu and has_fast_bfloat16(),
+        "bf16": on_cpu and is_fast(torch.bfloat16),
         "seed": settings.seed,
         "logging_strategy": "epoch",
         "logging_nan_inf_filter": False,
@@ -39,8 +38,7 @@ def table_steps(
 ) -> dict[nn.Module, float] | None:
     if "optim" in settings.trainer:
         return None
-    # A step's length is shared among the batch's texts, whose gradients add up like a random walk.
-    share = math.sqrt(batch_size / recipe.USUAL_BATCH_SIZE)
+    share = recipe.step_share(batch_size)
     steps: dict[nn.Module, float] = {}
     embedding: Any = model.get_input_embeddings()
     if model.config.embedding_mode != "static":
@@ -51,6 +49,5 @@ def table_steps(
             )
         steps[embedding] = step * float(embedding.weight.detach().std()) / EMBEDDING_STD  # whatever the vectors' scale
     if model.head.ngrams:
-        # A squared error overshoots at the step that suits a bounded gradient.
-        steps[model.head.ngrams] = share * recipe.NGRAM_STEP / (4 if model.config.problem_type == "regression" else 1)
+        steps[model.head.ngrams] = share * recipe.NGRAM_STEPS[model.config.problem_type]
     return steps

@@ -1,8 +1,6 @@
 """A model and tokenizer ready to train on given data."""
 
-import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,35 +13,20 @@ from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import check_trainable, load_texts
 from hf_textclf.embeddings.sources import Request, load_embeddings
 from hf_textclf.embeddings.vocabulary import Embeddings
-from hf_textclf.errors import UserError, explained
-from hf_textclf.inference.loading import load_predictor, vocabulary_mark
-from hf_textclf.inference.predictions import label_fields
+from hf_textclf.errors import UserError
+from hf_textclf.inference.loading import vocabulary_mark
 from hf_textclf.inference.predictor import Predictor
-from hf_textclf.inference.token_ids import TokenIds
 from hf_textclf.inference.tokenizing import BulkTokenizer, chunks
-from hf_textclf.models import FAMILIES, family_of
+from hf_textclf.models import FAMILIES
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.training import recipe
-from hf_textclf.training.settings import Settings, config_keys
-
-logger = logging.getLogger(__name__)
+from hf_textclf.training.continuing import continued
+from hf_textclf.training.settings import Settings
+from hf_textclf.training.start import Start, family_config, ngram_importance, target_fields
 
 _SAMPLE_BYTES = 16 * 2**20
-
-
-@dataclass(frozen=True)
-class Start:
-    """An untrained model, and its training rows as it reads them."""
-
-    predictor: Predictor
-    ids: TokenIds  # not yet cut to the length limit
-    targets: np.ndarray
-
-    @property
-    def rows_cut(self) -> int:
-        return int((self.ids.lengths > self.predictor.model.config.max_tokens).sum())
 
 
 def build_model(
@@ -63,7 +46,7 @@ def build(data: LabelledData, settings: Settings, texts: pa.ChunkedArray | None 
     """`texts` are all that the model will train on, if those are not just the data's."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        start = (_continued if settings.start_from else _fresh)(data, data.texts if texts is None else texts, settings)
+        start = (continued if settings.start_from else _fresh)(data, data.texts if texts is None else texts, settings)
     start.predictor.tokenizer.model_max_length = start.predictor.model.config.max_tokens
     return start
 
@@ -85,7 +68,7 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
     family = settings.model or "cnn"
     labels = LabelSpace.of(data)
     targets = labels.encode(data)
-    embeddings = load_embeddings(settings.embeddings, _request(texts, settings, _config(family, {}, settings)))
+    embeddings = load_embeddings(settings.embeddings, _request(texts, settings, family_config(family, {}, settings)))
     tokenizer = embeddings.tokenizer
     ids = BulkTokenizer(tokenizer).encode_all(texts)
     fields = {
@@ -94,11 +77,11 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
         "pad_token_id": tokenizer.pad_token_id,
         "unk_token_id": tokenizer.unk_token_id,
         "embedding_source": embeddings.source,
-        **(recipe.PRETRAINED_LAYERS_REGULARISATION if embeddings.layers else recipe.REGULARISATION),
+        **recipe.regularisation(int(ids.lengths.sum()), labels.problem_type, bool(embeddings.layers)),
         **_embedding_fields(embeddings, settings),
-        **_target_fields(labels, targets, settings),
+        **target_fields(labels, targets, settings),
     }
-    config = _config(family, fields, settings)
+    config = family_config(family, fields, settings)
     if clash := next((key for key, value in embeddings.config.items() if getattr(config, key) != value), None):
         raise UserError(f"The encoder's layers fix {clash}. Leave it out, or set pretrained_layers to false.")
     if embeddings.vectors is not None and config.embedding_dim != embeddings.vectors.shape[1]:
@@ -119,50 +102,8 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
     embedding.load_vectors(embeddings.vectors)
     model.model.load_state_dict(embeddings.layers, strict=False)
     if model.head.ngrams:
-        model.head.ngrams.importance.copy_(_ngram_importance(model, ids))
+        model.head.ngrams.importance.copy_(ngram_importance(model, ids))
     return Start(Predictor(model, tokenizer), ids, targets)
-
-
-def _continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
-    assert settings.start_from
-    old = load_predictor(settings.start_from)
-    family = family_of(old.model)
-    if settings.model not in (None, family) or settings.embeddings != "auto":
-        raise UserError(
-            f"--from keeps its model's family ({family}) and embeddings. Leave out --model and --embeddings."
-        )
-    labels = LabelSpace.of(data)
-    same_type = labels.problem_type == old.labels.problem_type
-    if same_type and set(labels.names) <= set(old.labels.names):
-        labels = old.labels
-    targets = labels.encode(data)
-    kept = {key: getattr(old.model.config, key) for key in config_keys(family)}
-    uncalibrated = {"path_weights": None, "label_thresholds": None}
-    fields = kept | uncalibrated | {"label_type": "str", "label_offsets": None, "target_mean": 0.0, "target_std": 1.0}
-    model = FAMILIES[family](_config(family, fields | _target_fields(labels, targets, settings), settings))
-
-    # Labels that the old model knew keep their weights.
-    pairs = [(new, old.labels.names.index(name)) for new, name in enumerate(labels.names) if name in old.labels.names]
-    new_rows, old_rows = torch.tensor(pairs if same_type else [], dtype=torch.long).view(-1, 2).T
-    state, fresh = old.model.state_dict(), model.state_dict()
-    with explained(f"The settings change the shape of {settings.start_from}", "Leave them out, or leave out --from"):
-        for name, axis in {"head.linear.weight": 0, "head.linear.bias": 0, "head.ngrams.weight": 1}.items():
-            if name in state:
-                state[name] = fresh[name].index_copy(axis, new_rows, state[name].index_select(axis, old_rows))
-        model.load_state_dict(state)
-    ids = old.bulk.encode_all(texts)
-    if ngrams := model.head.ngrams:
-        ngrams.importance.copy_(torch.where(ngrams.importance > 0, ngrams.importance, _ngram_importance(model, ids)))
-    return Start(Predictor(model, old.tokenizer), ids, targets)
-
-
-def _config(family: str, fields: dict[str, Any], settings: Settings) -> TextClfConfig:
-    if foreign := settings.config.keys() - config_keys(family):
-        owners = " or ".join(name for name in FAMILIES if min(foreign) in config_keys(name))
-        raise UserError(f"{min(foreign)} is not a setting of --model {family}. Leave it out, or use --model {owners}.")
-    mode = {"embedding_mode": settings.embedding_mode} if settings.embedding_mode else {}
-    with explained("A model setting is wrong", "Correct it"):
-        return FAMILIES[family].config_class(**fields | mode | settings.config)
 
 
 def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) -> Request:
@@ -179,7 +120,7 @@ def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) 
     own_shape = settings.config.keys() & {"embedding_dim", "hidden_size", "intermediate_size", "num_attention_heads"}
     by_default = has_layers and not own_shape and texts.nbytes <= recipe.MAX_BYTES_FOR_PRETRAINED_LAYERS
     wants_layers = by_default if settings.pretrained_layers is None else settings.pretrained_layers
-    width = recipe.LEARNT_WIDTH if settings.embeddings == "word2vec" else recipe.PRETRAINED_WIDTH
+    width = recipe.WORD2VEC_WIDTH if settings.embeddings == "word2vec" else recipe.EMBEDDING_WIDTH
     return Request(
         sample=sample_texts(texts),
         all_texts=all_texts,
@@ -196,28 +137,6 @@ def _embedding_fields(embeddings: Embeddings, settings: Settings) -> dict[str, A
     vectors = embeddings.vectors
     scale = 1.0 if vectors is None or embeddings.layers else EMBEDDING_STD / float(vectors.std())
     return embeddings.config | {
-        "embedding_dim": recipe.LEARNT_WIDTH if vectors is None else vectors.shape[1],
+        "embedding_dim": recipe.EMBEDDING_WIDTH if vectors is None else vectors.shape[1],
         "embedding_scale": scale / 2 if settings.embedding_mode == "multichannel" else scale,
     }
-
-
-def _target_fields(labels: LabelSpace, targets: np.ndarray, settings: Settings) -> dict[str, Any]:
-    balance = (
-        (0 if settings.teacher else recipe.LABEL_BALANCE) if settings.label_balance is None else settings.label_balance
-    )
-    fields = label_fields(labels) | recipe.target_statistics(targets, labels, balance)
-    return fields | recipe.STUDENT_REGULARISATION if settings.teacher else fields
-
-
-def _ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:
-    """Each bucket's inverse document frequency; zero for one that no training text reaches."""
-    assert model.head.ngrams
-    ids = ids.cut(model.config.max_tokens)
-    frequency = torch.zeros(model.config.ngram_buckets + 1)
-    for rows in ids.rows_by_length(2**17):
-        batch = ids.batch(rows)
-        buckets = (model.head.ngrams.buckets(batch.ids) + 1) * batch.layout.mask.repeat(1, 2)  # 0 is padding
-        buckets = np.sort(buckets.numpy())
-        once = torch.from_numpy(buckets[np.diff(buckets, prepend=0) > 0])
-        frequency.index_add_(0, once, torch.ones(len(once)))
-    return (((1 + len(ids)) / (1 + frequency[1:])).log() + 1) * (frequency[1:] > 0)

@@ -9,21 +9,25 @@ import numpy as np
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.models.configuration import TextClfConfig
 
-PRETRAINED_WIDTH = 384
-LEARNT_WIDTH = 128
-REGULARISATION = {"embedding_dropout": 0.4, "word_dropout": 0.15, "classifier_dropout": 0.4, "label_smoothing": 0.1}
-# Pretrained layers expect their inputs whole.
-PRETRAINED_LAYERS_REGULARISATION = REGULARISATION | {"embedding_dropout": 0.1, "classifier_dropout": 0.1}
-# A teacher's soft scores over many texts regularise by themselves.
-STUDENT_REGULARISATION = {"embedding_dropout": 0.1, "word_dropout": 0, "classifier_dropout": 0.1, "label_smoothing": 0}
-TRAINER_DEFAULTS = {"warmup_steps": 0.1, "max_grad_norm": 5.0}
+EMBEDDING_WIDTH = 384
+WORD2VEC_WIDTH = 128
 USUAL_BATCH_SIZE = 64
-EMBEDDING_STEP = 0.3
-RANDOM_EMBEDDING_STEP = 1.5
-NGRAM_STEP = 0.6
+EMBEDDING_STEP = 0.5
+RANDOM_EMBEDDING_STEP = 8.0
+# A squared error overshoots at the step that suits a bounded gradient, and many labels share one step.
+NGRAM_STEPS = {"single_label_classification": 0.5, "multi_label_classification": 2.0, "regression": 0.15}
+TRAINER_DEFAULTS = {"warmup_steps": 0.1, "max_grad_norm": 5.0}
 LABEL_BALANCE = 0.5
 # On more text than this, pretrained layers take many minutes on a CPU.
 MAX_BYTES_FOR_PRETRAINED_LAYERS = 1_500_000
+
+# Regularisation fades from its first value to its second as the text grows between these numbers of tokens.
+SCARCE_TOKENS, PLENTY_TOKENS = 300_000, 700_000
+DROPOUTS = {"embedding_dropout": (0.4, 0.2), "word_dropout": (0.15, 0.1), "classifier_dropout": (0.4, 0.3)}
+WEIGHT_DECAY = (0.2, 0.05)
+# Pretrained layers expect their inputs whole, and a teacher's soft scores regularise by themselves.
+PRETRAINED_LAYERS_DROPOUTS = {"embedding_dropout": 0.1, "word_dropout": 0.1, "classifier_dropout": 0.1}
+STUDENT_REGULARISATION = {"embedding_dropout": 0.1, "word_dropout": 0, "classifier_dropout": 0.1, "label_smoothing": 0}
 
 MAX_FOLDER_BYTES = 59_000_000
 MIN_NGRAM_BYTES = 8_000_000
@@ -33,19 +37,39 @@ MAX_NGRAM_BUCKETS = 2**20
 @dataclass(frozen=True)
 class Pace:
     learning_rate: float
-    weight_decay: float
     epochs: int  # on data of a usual size
     tokens: int  # epochs are cut so that about this many tokens are read in all
 
 
 PACES = {
-    "textclf_cnn": Pace(4e-3, 0.2, 12, 30_000_000),
-    "textclf_lstm": Pace(3e-3, 0.1, 8, 8_000_000),
-    "textclf_rcnn": Pace(3e-3, 0.1, 8, 8_000_000),
-    "textclf_attention": Pace(1e-3, 0.1, 8, 8_000_000),
+    "textclf_cnn": Pace(3.5e-3, 10, 35_000_000),
+    "textclf_lstm": Pace(3e-3, 7, 4_000_000),
+    "textclf_rcnn": Pace(3e-3, 7, 4_000_000),
+    "textclf_attention": Pace(1.5e-3, 7, 4_000_000),
 }
-PRETRAINED_LAYERS_PACE = Pace(3e-4, 0.01, 4, 2_000_000)
+PRETRAINED_LAYERS_PACE = Pace(4e-4, 5, 700_000)
 FEWEST_STEPS = 300
+MOST_ROWS_READ = 1_500_000
+
+
+def regularisation(tokens: int, problem_type: str, pretrained_layers: bool) -> dict[str, float]:
+    dropouts = {name: _faded(values, tokens, problem_type) for name, values in DROPOUTS.items()}
+    return (PRETRAINED_LAYERS_DROPOUTS if pretrained_layers else dropouts) | {"label_smoothing": 0.1}
+
+
+def weight_decay(tokens: int, problem_type: str) -> float:
+    return _faded(WEIGHT_DECAY, tokens, problem_type)
+
+
+def _faded(values: tuple[float, float], tokens: int, problem_type: str) -> float:
+    if problem_type == "multi":  # rare labels are underfitted long before any is overfitted
+        return values[1]
+    return round(float(np.interp(tokens, (SCARCE_TOKENS, PLENTY_TOKENS), values)), 2)
+
+
+def step_share(batch: int) -> float:
+    """Steps scale with the square root of the batch, since its texts' gradients add up like a random walk."""
+    return math.sqrt(batch / USUAL_BATCH_SIZE)
 
 
 def pace(config: TextClfConfig) -> Pace:
@@ -60,7 +84,7 @@ def batch_size(rows: int, tokens: int) -> int:
 
 def epochs(pace: Pace, rows: int, tokens: int, batch: int) -> int:
     for_enough_steps = min(math.ceil(FEWEST_STEPS / math.ceil(rows / batch)), 30)
-    affordable = max(round(pace.tokens / max(tokens, 1)), 1)
+    affordable = max(round(min(pace.tokens / max(tokens, 1), MOST_ROWS_READ / rows)), 1)
     return min(max(pace.epochs, for_enough_steps), affordable)
 
 

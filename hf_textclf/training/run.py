@@ -24,10 +24,11 @@ from hf_textclf.publishing.summary import Summary
 from hf_textclf.training import inputs, recipe
 from hf_textclf.training.arguments import table_steps, training_arguments
 from hf_textclf.training.batches import Examples
-from hf_textclf.training.building import Start, build, sample_texts
+from hf_textclf.training.building import build, sample_texts
 from hf_textclf.training.distillation.lesson import Lesson
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
+from hf_textclf.training.start import Start
 from hf_textclf.training.trainer import TextClfTrainer
 
 logger = logging.getLogger(__name__)
@@ -105,8 +106,8 @@ def _trainer(
     arguments = training_arguments(
         settings,
         folder,
-        learning_rate=pace.learning_rate,
-        weight_decay=pace.weight_decay,
+        learning_rate=pace.learning_rate * min(recipe.step_share(batch_size), 1),
+        weight_decay=recipe.weight_decay(tokens, start.predictor.labels.problem_type),
         num_train_epochs=settings.epochs or recipe.epochs(pace, rows, tokens, batch_size),
         per_device_train_batch_size=batch_size,
         eval_strategy="epoch" if validation else "no",

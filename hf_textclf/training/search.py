@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import yaml
-from transformers import TrainerCallback
 
 from hf_textclf.data.loading import Splits, check_trainable
 from hf_textclf.errors import UserError, import_extra
@@ -22,13 +21,13 @@ from hf_textclf.training import inputs
 from hf_textclf.training.run import Trained, train
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.search_space import SMALLEST, suggest
+from hf_textclf.training.search_watch import TrialWatch, folder_megabytes
 from hf_textclf.training.settings import Settings
 
 optuna = import_extra("optuna", "tune")
 logger = logging.getLogger(__name__)
 
 BEST_SETTINGS_NAME = "best_settings.yaml"
-_STAGES = 4  # trials differ in epochs, so they are compared at these shares of their training
 _TEXTS_TO_TIME = 1000
 
 
@@ -122,7 +121,7 @@ class Search:
         family = self._results()[0].family if self.settings.start_from and self._results() else self.settings.model
         chosen = points[done] if done < len(points) else suggest(trial, given, family, bool(self.limits.megabytes))
         values = chosen | given
-        watch = _Watch(trial, self, must_finish=done == 0)
+        watch = TrialWatch(trial, self.deadline, self.limits.megabytes, must_finish=done == 0)
         try:
             with _quiet():
                 trained = train(self.splits, Settings.of(values | {"disable_tqdm": True}), callbacks=[watch])
@@ -131,7 +130,7 @@ class Search:
                 raise
             watch.stop(str(error).partition(". ")[0])  # it diverged, or does not go with the user's own settings
         finally:
-            self.note_time()
+            self.study.set_user_attr("seconds", time.time() - self.started)
         result = self._measure(trial.number, trained, values)
         logger.info(
             "Trial %d, %s: validation %s %.4f, %.0f MB, %.1f ms for 1,000 texts.",
@@ -147,9 +146,6 @@ class Search:
             raise optuna.TrialPruned
         return result.score
 
-    def note_time(self) -> None:
-        self.study.set_user_attr("seconds", time.time() - self.started)
-
     def _measure(self, number: int, trained: Trained, values: dict[str, Any]) -> Result:
         predictor = trained.predictor
         texts = self.splits.train.texts[:_TEXTS_TO_TIME]
@@ -157,7 +153,7 @@ class Search:
         started = time.perf_counter()
         predictor.predict(texts)
         milliseconds = (time.perf_counter() - started) * 1e6 / len(texts)
-        megabytes = _megabytes(predictor.model, predictor.tokenizer)
+        megabytes = folder_megabytes(predictor.model, predictor.tokenizer)
         fits = megabytes <= (self.limits.megabytes or megabytes)
         quick = milliseconds <= (self.limits.milliseconds or milliseconds)
         family = family_of(predictor.model)
@@ -187,45 +183,6 @@ class Search:
         self.folder.finish()
         shutil.rmtree(self.workspace, ignore_errors=True)
         return Trained(predictor, summary, self.held_out)
-
-
-class _Watch(TrainerCallback):
-    """Ends a trial that is too large, is falling behind, or has met the deadline."""
-
-    def __init__(self, trial: Any, search: Search, must_finish: bool) -> None:
-        self.trial = trial
-        self.search = search
-        self.must_finish = must_finish
-        self.stage = 0
-
-    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        limit = self.search.limits.megabytes
-        if limit and (size := _megabytes(kwargs["model"], kwargs["processing_class"])) > limit:
-            self.stop(f"{size:.0f} MB is over the limit")
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if not self.must_finish and time.time() > self.search.deadline:
-            self.stop("the time is up")
-
-    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.search.note_time()
-        stage = _STAGES * state.global_step // state.max_steps
-        if self.stage < stage < _STAGES:
-            self.stage = stage
-            name, value = next(iter(kwargs["metrics"].items()))
-            self.trial.report(-value if name == "eval_rmse" else value, stage)
-            if not self.must_finish and self.trial.should_prune():
-                self.stop("it fell behind")
-
-    def stop(self, reason: str) -> NoReturn:
-        logger.warning("Trial %d stopped: %s.", self.trial.number, reason)
-        raise optuna.TrialPruned
-
-
-def _megabytes(model: Any, tokenizer: Any) -> float:
-    """The folder's size, with an allowance for the code, card and config."""
-    weights = sum(tensor.nbytes for tensor in model.state_dict().values())
-    return (weights + len(tokenizer.backend_tokenizer.to_str(pretty=True).encode()) + 80_000) / 1e6
 
 
 @contextmanager

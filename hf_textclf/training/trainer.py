@@ -29,8 +29,9 @@ class TextClfTrainer(Trainer):
         table_steps: dict[nn.Module, float] | None,
     ) -> None:
         """`table_steps` gives the tables' step lengths. With None, `args.optim` trains every weight."""
-        super().__init__(predictor.model, args, train_dataset=train, eval_dataset=validation)
-        self.processing_class = predictor.tokenizer
+        super().__init__(
+            predictor.model, args, train_dataset=train, eval_dataset=validation, processing_class=predictor.tokenizer
+        )
         self.predictor = predictor
         self.table_steps = table_steps
         self.table_optimizer: TableAdamW | None = None

@@ -30,7 +30,7 @@ def test_33_rows_give_33_results_in_order(family, trained):
 
 
 def test_predict_is_safe_from_several_threads(trained, two_threads, monkeypatch):
-    classifier = TextClassifier.from_pretrained(trained())
+    classifier = TextClassifier.from_pretrained(trained(), exact=True)
     monkeypatch.setattr(classifier.model_.model, "tokens_per_batch", 2000)
     jobs = [[f"{text} new{job}x{row}" for row, text in enumerate(MANY)] for job in range(6)]
     with ThreadPoolExecutor(3) as pool:
@@ -44,12 +44,12 @@ def test_predict_is_safe_from_several_threads(trained, two_threads, monkeypatch)
 
 @every_family
 def test_reduced_precision_stays_close_and_needs_the_hardware(family, trained, monkeypatch):
-    monkeypatch.setattr(predictor, "MIN_TOKENS_FOR_BFLOAT16", 1000)
-    exact = TextClassifier.from_pretrained(trained(family), bfloat16=False).predict_proba(MANY[:300])
+    monkeypatch.setattr(predictor, "MIN_TOKENS_TO_REDUCE", 1000)
+    exact = TextClassifier.from_pretrained(trained(family), exact=True).predict_proba(MANY[:300])
     for capable in (False, True):
-        monkeypatch.setattr(predictor, "has_fast_bfloat16", lambda capable=capable: capable)
+        monkeypatch.setattr(predictor, "is_fast", lambda dtype, capable=capable: capable)
         difference = np.abs(TextClassifier.from_pretrained(trained(family)).predict_proba(MANY[:300]) - exact).max()
-        assert difference <= (0.01 if capable else 0)
+        assert 0 < difference <= 0.01 if capable else difference == 0
 
 
 def predictions(logits, **fields):

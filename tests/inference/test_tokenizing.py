@@ -53,8 +53,7 @@ TOKENIZERS = {
 @pytest.mark.parametrize("name", TOKENIZERS)
 def test_ids_equal_the_tokenizers(name, monkeypatch):
     monkeypatch.setattr(tokenizing, "MIN_BYTES_TO_CUT", 0)
-    monkeypatch.setattr(tokenizing, "MIN_BYTES_TO_SHARE", 0)
-    monkeypatch.setattr(tokenizing, "worker_count", lambda: 2)
+    monkeypatch.setattr(tokenizing, "PART_BYTES", 30)
     monkeypatch.setattr(tokenizing, "MAX_KNOWN_BYTES", 3000)
     bulk = BulkTokenizer(TOKENIZERS[name])
     assert (bulk.cutter is None) == (name == "no shortcut")

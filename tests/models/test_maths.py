@@ -81,6 +81,14 @@ def test_text_past_the_limit_is_cut_from_the_end(family):
         assert_close(model(**padded(texts, side)).logits, expected, **CLOSE)
 
 
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@torch.no_grad()
+def test_a_large_batch_is_pooled_in_blocks_to_the_same_result(activation):
+    model, texts = tiny_model("cnn", hidden_act=activation), random_texts([1, 2, 30])
+    expected = torch.stack([oracle.logits(model, text) for text in texts])
+    assert_close(model(**padded(texts * 200)).logits, expected.repeat(200, 1), **CLOSE)
+
+
 def test_batch_norm_statistics_ignore_padding():
     texts = random_texts([2, 9, 4])
     tight, loose = (tiny_model("cnn", batch_norm=True).train()(**padded(texts, extra=n)).logits for n in (0, 7))

@@ -34,6 +34,11 @@ def edit_one_vector(model):
     model.get_input_embeddings().weight.data[TEXTS[0][0]] = 3.0
 
 
+def edit_the_biases(model):
+    for name, parameter in model.base_model.named_parameters():
+        parameter.data += name.endswith("bias")
+
+
 def round_trip_through_bfloat16(model):
     model.to(torch.bfloat16).to(torch.float32)
 
@@ -41,7 +46,14 @@ def round_trip_through_bfloat16(model):
 @every_family
 @pytest.mark.parametrize(
     "change",
-    [fused_step_after_a_prediction, training_step, load_other_weights, edit_one_vector, round_trip_through_bfloat16],
+    [
+        fused_step_after_a_prediction,
+        training_step,
+        load_other_weights,
+        edit_one_vector,
+        edit_the_biases,
+        round_trip_through_bfloat16,
+    ],
 )
 def test_predictions_follow_the_weights(family, change):
     model = tiny_model(family)

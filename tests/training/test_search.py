@@ -1,12 +1,13 @@
 import itertools
 import random
+import time
 from types import SimpleNamespace
 
 import pytest
 from samples import reviews, write_csv
 
 from hf_textclf import TextClassifier
-from hf_textclf.training import search
+from hf_textclf.training import search, search_watch
 
 FLAGS = ["--embeddings", "random", "--epochs", 2, "--batch-size", 32]
 
@@ -22,7 +23,8 @@ def noisy(tmp_path):
 def clock(monkeypatch):
     """Each reading takes a second, so that a budget is a count of steps however busy the machine is."""
     ticks = itertools.count()
-    monkeypatch.setattr(search, "time", SimpleNamespace(time=ticks.__next__, perf_counter=search.time.perf_counter))
+    for module in (search, search_watch):
+        monkeypatch.setattr(module, "time", SimpleNamespace(time=ticks.__next__, perf_counter=time.perf_counter))
     monkeypatch.setattr("psutil.Process.create_time", lambda process: next(ticks))
     return ticks
 

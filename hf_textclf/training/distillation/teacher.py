@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 from hf_textclf.data.labels import LabelSpace, label_name
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.errors import UserError, explained
-from hf_textclf.inference.hardware import has_fast_bfloat16
+from hf_textclf.inference.hardware import is_fast
 from hf_textclf.inference.predictions import label_space
 from hf_textclf.inference.token_ids import TokenIds
 from hf_textclf.training.distillation.augmenting import MASK
@@ -108,7 +108,7 @@ class Teacher:
         ids, device = TokenIds.from_lists(self.encode(texts)), self.model.device
         logits = np.zeros((len(texts), self.model.config.num_labels), np.float32)
         self.model.eval()
-        with torch.autocast("cpu", enabled=device.type == "cpu" and has_fast_bfloat16()):
+        with torch.autocast("cpu", enabled=device.type == "cpu" and is_fast(torch.bfloat16)):
             for rows in ids.rows_by_length(_TOKENS_PER_BATCH):
                 batch = ids.batch(rows, device)
                 assert batch.ids is not None

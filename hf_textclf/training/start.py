@@ -1,0 +1,62 @@
+"""What a new model and a continued one both need before training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_textclf.data.labels import LabelSpace
+from hf_textclf.errors import UserError, explained
+from hf_textclf.inference.predictions import label_fields
+from hf_textclf.inference.predictor import Predictor
+from hf_textclf.inference.token_ids import TokenIds
+from hf_textclf.models import FAMILIES
+from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.training import recipe
+from hf_textclf.training.settings import Settings, config_keys
+
+
+@dataclass(frozen=True)
+class Start:
+    """An untrained model, and its training rows as it reads them."""
+
+    predictor: Predictor
+    ids: TokenIds  # not yet cut to the length limit
+    targets: np.ndarray
+
+    @property
+    def rows_cut(self) -> int:
+        return int((self.ids.lengths > self.predictor.model.config.max_tokens).sum())
+
+
+def family_config(family: str, fields: dict[str, Any], settings: Settings) -> TextClfConfig:
+    if foreign := settings.config.keys() - config_keys(family):
+        owners = " or ".join(name for name in FAMILIES if min(foreign) in config_keys(name))
+        raise UserError(f"{min(foreign)} is not a setting of --model {family}. Leave it out, or use --model {owners}.")
+    mode = {"embedding_mode": settings.embedding_mode} if settings.embedding_mode else {}
+    with explained("A model setting is wrong", "Correct it"):
+        return FAMILIES[family].config_class(**fields | mode | settings.config)
+
+
+def target_fields(labels: LabelSpace, targets: np.ndarray, settings: Settings) -> dict[str, Any]:
+    balance = (
+        (0 if settings.teacher else recipe.LABEL_BALANCE) if settings.label_balance is None else settings.label_balance
+    )
+    fields = label_fields(labels) | recipe.target_statistics(targets, labels, balance)
+    return fields | recipe.STUDENT_REGULARISATION if settings.teacher else fields
+
+
+def ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:
+    """Each bucket's inverse document frequency; zero for one that no training text reaches."""
+    assert model.head.ngrams
+    ids = ids.cut(model.config.max_tokens)
+    frequency = torch.zeros(model.config.ngram_buckets + 1)
+    for rows in ids.rows_by_length(2**17):
+        batch = ids.batch(rows)
+        assert batch.ids is not None
+        buckets = np.sort((model.head.ngrams.buckets(batch.ids) + 1) * batch.layout.mask.repeat(1, 2))  # 0 is padding
+        once = torch.from_numpy(buckets[np.diff(buckets, prepend=0) > 0])
+        frequency.index_add_(0, once, torch.ones(len(once)))
+    return (((1 + len(ids)) / (1 + frequency[1:])).log() + 1) * (frequency[1:] > 0)
