@@ -89,7 +89,7 @@ class Recurrence(nn.Module):
         return torch.stack(states, dim=1)
 
     def step(self, projected: Tensor, hidden: Tensor, memory: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        """The next hidden state and memory, from W_x · x + b, the last ones and W_h. A GRU's memory is its exact state."""
+        """The next state and memory, from W_x · x + b, the last ones and W_h. A GRU's memory is its exact state."""
         if self.cell == "gru":
             projected, recurrent = projected.to(memory.dtype), (hidden @ weight.T).to(memory.dtype)
             split = 2 * self.size

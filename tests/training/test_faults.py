@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from samples import reviews, write_csv
+from torch.testing import assert_close
 from transformers import TrainerCallback
 from variants import every_family
 
@@ -170,7 +171,9 @@ def test_two_processes_train_the_model_that_one_does(command, tmp_path):
     assert run.stdout.count("Saved") == 1
     one, two = (TextClassifier.from_pretrained(tmp_path / name) for name in ("one", "two"))
     texts = reviews(30, seed=1)[0]
-    assert two.predict_proba(texts) == pytest.approx(one.predict_proba(texts), abs=0.01)
+    assert two.predict(texts).tolist() == one.predict(texts).tolist()
+    assert_close(two.model_.base_model.state_dict(), one.model_.base_model.state_dict(), atol=2e-3, rtol=0)
+    assert_close(two.model_.head.ngrams.weight, one.model_.head.ngrams.weight, atol=0.05, rtol=0)
     assert sorted(path.name for path in (tmp_path / "two").iterdir()) == sorted(
         path.name for path in (tmp_path / "one").iterdir()
     )
