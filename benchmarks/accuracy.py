@@ -3,6 +3,7 @@
 python benchmarks/accuracy.py DATA_FOLDER [--sets sst2 trec] [--systems cnn svm configs/kim_2014.yaml] [--seeds 3]
 
 A system is a peer, a family or a YAML file, with any settings after commas: cnn,ngrams=false,embeddings=random.
+Times are the median CPU seconds of a run.
 """
 
 import argparse
@@ -32,15 +33,15 @@ def run(system: str, splits: Splits, seed: int) -> dict[str, float] | None:
     """None where a peer does not apply."""
     assert splits.test
     labels, test = LabelSpace.of(splits.train), splits.test.texts.to_pylist()
-    truth, started, figures = labels.encode(splits.test), time.perf_counter(), {}
+    truth, started, figures = labels.encode(splits.test), time.process_time(), {}
     if system in PEERS:
         if truth.ndim == 2 and system != "svm":
             return None
         predicted = PEERS[system](splits.train.texts.to_pylist(), labels.encode(splits.train), test)
-        figures["seconds"] = time.perf_counter() - started
+        figures["seconds"] = time.process_time() - started
     else:
         classifier = TextClassifier(**settings(system), seed=seed).fit(splits.train, validation=splits.validation)
-        figures["seconds"] = time.perf_counter() - started
+        figures["seconds"] = time.process_time() - started
         outcomes = Outcomes.of(classifier.predictor_, splits.test)
         predicted, figures["ece"] = outcomes.predicted, calibration_error(reliability(outcomes))
     score = f1_score(truth, predicted, average="macro") if truth.ndim == 2 else accuracy_score(truth, predicted)
@@ -58,7 +59,7 @@ def cell(runs: list[dict[str, Any]]) -> str:
         return "–"
     scores = [each["score"] for each in runs]
     spread = f" ± {statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
-    return f"{np.mean(scores):.1f}{spread} ({np.mean([each['seconds'] for each in runs]):.0f} s)"
+    return f"{np.mean(scores):.1f}{spread} ({np.median([each['seconds'] for each in runs]):.0f} s)"
 
 
 def main() -> None:

@@ -50,12 +50,16 @@ def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConf
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> list[float]:
     """Each label's best threshold for F1, drawn towards the best common one as far as its positives are few."""
     positives = truth.sum(0)
-    f1 = np.stack(
-        [2 * ((chosen := probabilities >= t) & truth).sum(0) / (chosen.sum(0) + positives).clip(1) for t in _THRESHOLDS]
+    hits = np.stack(
+        [((probabilities >= threshold) & truth).sum(0) for threshold in _THRESHOLDS]
     )  # [thresholds, labels]
+    sizes = positives + np.stack([(probabilities >= threshold).sum(0) for threshold in _THRESHOLDS])
+    # The last column is micro F1, which also counts false alarms for labels that these rows happen to lack.
+    f1 = 2 * np.column_stack([hits, hits.sum(1)]) / np.column_stack([sizes, sizes.sum(1)]).clip(1)
     # Smoothing finds the middle of a plateau rather than a lucky spike.
     kernel = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / 0.04) ** 2)
     f1 = kernel @ f1 / kernel.sum(1, keepdims=True) - 1e-6 * np.abs(_THRESHOLDS - 0.5)[:, None]
-    common, own = _THRESHOLDS[f1.mean(1).argmax()], _THRESHOLDS[f1.argmax(0)]
+    common = _THRESHOLDS[(f1[:, :-1].mean(1) + f1[:, -1]).argmax()]
+    own = _THRESHOLDS[f1[:, :-1].argmax(0)]
     trust = positives / (positives + _POSITIVES_FOR_OWN_THRESHOLD)
     return (trust * own + (1 - trust) * common).round(4).tolist()

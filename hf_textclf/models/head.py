@@ -30,7 +30,9 @@ class Head(nn.Module):
             if self.ngrams is not None:
                 if ids is None:
                     raise ValueError("The n-gram path needs token ids: pass input_ids beside inputs_embeds")
-                paths.append(self.ngrams(ids, layout))
+                scores = self.ngrams(ids, layout)
+                # Most labels are absent from most texts. The bias says so, or every n-gram would have to.
+                paths.append(scores + self.linear.bias.detach() if problem_type(self.config) == MULTI else scores)
         mean, std = self.config.target_mean, self.config.target_std
         return paths if (mean, std) == (0, 1) else [path * std + mean for path in paths]
 

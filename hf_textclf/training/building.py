@@ -24,7 +24,7 @@ from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.training import recipe
 from hf_textclf.training.continuing import continued
 from hf_textclf.training.settings import Settings
-from hf_textclf.training.start import Start, family_config, ngram_importance, target_fields
+from hf_textclf.training.start import Start, family_config, ngram_importance, start_from_label_rates, target_fields
 
 _SAMPLE_BYTES = 16 * 2**20
 
@@ -101,6 +101,7 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
         embeddings.vectors = embedding.weight.detach().index_fill(0, torch.tensor([tokenizer.unk_token_id]), 0)
     embedding.load_vectors(embeddings.vectors)
     model.model.load_state_dict(embeddings.layers, strict=False)
+    start_from_label_rates(model, targets)
     if model.head.ngrams:
         model.head.ngrams.importance.copy_(ngram_importance(model, ids))
     return Start(Predictor(model, tokenizer), ids, targets)

@@ -10,7 +10,7 @@ from hf_textclf.inference.loading import load_predictor
 from hf_textclf.inference.predictor import Predictor
 from hf_textclf.models import FAMILIES, family_of
 from hf_textclf.training.settings import Settings, config_keys
-from hf_textclf.training.start import Start, family_config, ngram_importance, target_fields
+from hf_textclf.training.start import Start, family_config, ngram_importance, start_from_label_rates, target_fields
 
 
 def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
@@ -31,6 +31,7 @@ def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) ->
     fields = kept | uncalibrated | {"label_type": "str", "label_offsets": None, "target_mean": 0.0, "target_std": 1.0}
     model = FAMILIES[family](family_config(family, fields | target_fields(labels, targets, settings), settings))
 
+    start_from_label_rates(model, targets)
     # Labels that the old model knew keep their weights.
     pairs = [(new, old.labels.names.index(name)) for new, name in enumerate(labels.names) if name in old.labels.names]
     new_rows, old_rows = torch.tensor(pairs if same_type else [], dtype=torch.long).view(-1, 2).T

@@ -48,6 +48,13 @@ def target_fields(labels: LabelSpace, targets: np.ndarray, settings: Settings) -
     return fields | recipe.STUDENT_REGULARISATION if settings.teacher else fields
 
 
+def start_from_label_rates(model: TextClfForSequenceClassification, targets: np.ndarray) -> None:
+    """For multi-label, start each label at its own odds; the first steps would otherwise go on learning those."""
+    if targets.ndim == 2:
+        rates = torch.from_numpy((targets.sum(0) + 0.5) / (len(targets) + 1))
+        model.head.linear.bias.detach().copy_(rates.logit())
+
+
 def ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:
     """Each bucket's inverse document frequency; zero for one that no training text reaches."""
     assert model.head.ngrams

@@ -78,6 +78,14 @@ def test_multi_label_from_lists_or_a_matrix():
     assert (fitted(texts, matrix).predict(new_texts) == new_matrix).mean() > 0.95
 
 
+def test_many_rare_labels_are_learnt():
+    generator = random.Random(0)
+    labels = [[f"tag{tag}" for tag in generator.sample(range(150), 2)] for _ in range(1100)]
+    texts = [f"about {' and '.join(row)}" for row in labels]
+    classifier = fitted(texts[:1000], labels[:1000], embedding_dim=64, ngram_buckets=2**14, epochs=10)
+    assert classifier.score(texts[1000:], labels[1000:]) > 0.8
+
+
 def test_regression_at_any_scale():
     values = [1000.5, 3000.25, 2000.0]
     classifier = fitted(*reviews(names=values), epochs=10)
