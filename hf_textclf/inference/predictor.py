@@ -20,6 +20,7 @@ from hf_textclf.models.classification import Scores, TextClfForSequenceClassific
 # Smaller jobs are over too soon to be worth a less exact answer.
 MIN_TOKENS_TO_REDUCE = 30_000
 MAX_LOGITS_AT_ONCE = 2**24
+WARM_UP_TEXTS = 64  # recurrent layers project tokens only for a batch of some size
 
 
 class Predictor:
@@ -45,10 +46,11 @@ class Predictor:
         """Do now the work that depends on the model alone, and that the first large call would otherwise do."""
         self.bulk.learn_vocabulary()
         self._warm = True
-        self.predict(pa.array([""]))
+        self.predict(pa.array([""] * WARM_UP_TEXTS))
         if reduced := self._reduced_precision():
             with torch.inference_mode(), torch.autocast("cpu", reduced):
-                self.model.score(TokenIds.from_lists([[0]]).batch(np.zeros(1, int))._replace(keep_projections=True))
+                batch = TokenIds.from_lists([[0]]).batch(np.zeros(WARM_UP_TEXTS, int))
+                self.model.score(batch._replace(keep_projections=True))
 
     def predict(self, texts: Any) -> Predictions:
         return Predictions.joined(list(self.stream(texts)), self.model.config)
@@ -75,7 +77,7 @@ class Predictor:
             model.eval()
         ids = ids.cut(model.config.max_tokens)
         device = model.head.linear.weight.device
-        batches = list(ids.rows_by_length(model.model.tokens_per_batch))
+        batches = list(ids.rows_by_length(model.model.tokens_per_batch, model.model.spare_texts))
         tokens = int(ids.lengths.sum())
         keep = self._warm or tokens > 4 * model.config.vocab_size
         reduced = self._reduced_precision() if tokens >= MIN_TOKENS_TO_REDUCE and keep else None

@@ -66,8 +66,11 @@ class TokenIds:
         layout = Layout(torch.from_numpy(lengths).to(device), width, padded=int(lengths.min()) < width)
         return Batch(layout, layout.zero_padding(torch.from_numpy(ids).to(device)), None, width)
 
-    def rows_by_length(self, max_tokens: int) -> Iterator[np.ndarray]:
-        """Rows for batches of at most `max_tokens` positions, few of them padding. A longer text goes alone."""
+    def rows_by_length(self, max_tokens: int, spare_texts: int = 0) -> Iterator[np.ndarray]:
+        """Rows for batches of at most `max_tokens` positions, few of them padding. A longer text goes alone.
+
+        A batch may always have as much padding as would fill `spare_texts` rows.
+        """
         if len(self) == 1:
             yield np.zeros(1, np.int64)
             return
@@ -79,7 +82,7 @@ class TokenIds:
         while start < len(order):
             width = max(int(lengths[start]), 1)
             padding = np.cumsum(lengths[start] - lengths[start : start + max(max_tokens // width, 1)])
-            equal, affordable = np.searchsorted(padding, [0, max_tokens // 32], side="right")
+            equal, affordable = np.searchsorted(padding, [0, max(max_tokens // 32, spare_texts * width)], side="right")
             # A batch with no padding needs no masks, which is worth a smaller batch.
             count = int(equal if equal * width >= max_tokens // 8 else affordable)
             yield order[start : start + count]

@@ -46,7 +46,7 @@ class Convolution(nn.Module):
         if exporting:
             windows = torch.where(layout.mask[:, :, None], windows, windows[:, :1])
         elif layout.padded:
-            tail = slice(int(layout.lengths.min()), None)
+            tail = slice(layout.shortest, None)
             windows[:, tail] = torch.where(layout.mask[:, tail, None], windows[:, tail], windows[:, :1])
         if torch.is_grad_enabled() and not exporting:
             winners = max_over_positions(_sum_rows(rows, windows))

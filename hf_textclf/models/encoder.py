@@ -60,6 +60,7 @@ class TextClfModel(TextClfPreTrainedModel):
 
     # What suits this family in prediction on a CPU.
     tokens_per_batch = 4096
+    spare_texts = 0  # padding, in whole texts, that costs less than one more batch
     reduced_precision = torch.bfloat16
 
     def __init__(self, config: TextClfConfig) -> None:

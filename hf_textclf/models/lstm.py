@@ -24,7 +24,8 @@ class TextLSTMModel(TextClfModel):
     """Stacked recurrent layers. Each layer above the first reads both directions of the one below."""
 
     config_class = TextLSTMConfig
-    tokens_per_batch = 16384
+    tokens_per_batch = 65536
+    spare_texts = 48
 
     def build(self, config: TextLSTMConfig) -> int:
         directions = 2 if config.bidirectional else 1
@@ -43,6 +44,9 @@ class TextLSTMModel(TextClfModel):
             if layers:
                 vectors = Vectors.per_position(dropout(layers[-1], self.config.hidden_dropout, self.training), layout)
             directions = [cell(vectors, backwards=bool(index)) for index, cell in enumerate(layer.children())]
+            if layer is self.layers[-1] and self.pooler.kind in ("max", "mean") and not keep_states:
+                # These pool each feature alone, so the states need not be copied together.
+                return Encoding(torch.cat([self.pooler(states, layout) for states in directions], dim=1))
             layers.append(torch.cat(directions, dim=2))
         return Encoding(self.pooler(layers[-1], layout), layers)
 

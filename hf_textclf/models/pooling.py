@@ -20,10 +20,15 @@ class Pooler(nn.Module):
         return pooled.masked_fill(layout.lengths[:, None] == 0, 0) if layout.padded else pooled
 
     def _max(self, states: Tensor, layout: Layout) -> Tensor:
-        states = _hide_padding(states, layout)
-        if not states.requires_grad or torch.compiler.is_exporting():
-            return states.amax(1)
-        return states.gather(1, max_over_positions(states)[1][:, None]).squeeze(1)
+        if torch.compiler.is_exporting():
+            return _hide_padding(states, layout).amax(1)
+        if states.requires_grad:
+            states = _hide_padding(states, layout)
+            return states.gather(1, max_over_positions(states)[1][:, None]).squeeze(1)
+        if not 0 < (full := layout.shortest) < layout.width:
+            return _hide_padding(states, layout).amax(1)
+        tail = _hide_padding(states[:, full:], Layout(layout.lengths - full, layout.width - full, padded=True))
+        return torch.maximum(states[:, :full].amax(1), tail.amax(1))
 
     def _mean(self, states: Tensor, layout: Layout) -> Tensor:
         return layout.zero_padding(states).sum(1) / layout.lengths.clamp(min=1)[:, None]

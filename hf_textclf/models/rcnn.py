@@ -10,6 +10,10 @@ from .encoder import Encoding, TextClfModel
 from .pooling import Pooler
 from .projection import TokenProjection
 from .recurrence import Recurrence, RecurrentConfig
+from .tokens import look_up
+
+# This many tokens' latent vectors stay in a CPU's cache until their max is taken.
+TOKENS_PER_BLOCK = 2048
 
 
 @strict
@@ -24,7 +28,8 @@ class TextRCNNModel(TextClfModel):
     """Lai et al. 2015: y_i = tanh(W [left_i ; e_i ; right_i] + b), then the max over i."""
 
     config_class = TextRCNNConfig
-    tokens_per_batch = 16384
+    tokens_per_batch = 65536
+    spare_texts = 48
 
     def build(self, config: TextRCNNConfig) -> int:
         widths = [config.embedding_dim] + [config.hidden_size] * (config.num_hidden_layers - 1)
@@ -38,11 +43,19 @@ class TextRCNNModel(TextClfModel):
 
     def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:
         layout = vectors.layout
-        # A word's contexts exclude the word itself, and are zero beyond the text.
-        left = F.pad(self._run(self.left, vectors, backwards=False)[:, :-1], (0, 0, 1, 0))
-        right = F.pad(layout.zero_padding(self._run(self.right, vectors, backwards=True))[:, 1:], (0, 0, 0, 1))
-        latent = self.context(torch.cat([left, right], dim=2)) + self.word.dense(vectors)
-        return Encoding(self.pooler(latent, layout).tanh(), [latent.tanh()] if keep_states else [])
+        left, right = self._run(self.left, vectors, backwards=False), self._run(self.right, vectors, backwards=True)
+        table, indices = self.word.project(vectors)
+
+        def latent(texts: slice) -> Tensor:
+            # A word's contexts exclude the word itself, and are zero beyond the text.
+            contexts = F.pad(left[texts, :-1], (0, 0, 1, 0)), F.pad(right[texts, 1:], (0, 0, 0, 1))
+            return self.context(torch.cat(contexts, dim=2)).add_(look_up(table, indices[texts]))
+
+        if keep_states or torch.is_grad_enabled() or torch.compiler.is_exporting() or not left.is_cpu:
+            whole = latent(slice(None))
+            return Encoding(self.pooler(whole, layout).tanh(), [whole.tanh()] if keep_states else [])
+        blocks = layout.blocks(TOKENS_PER_BLOCK)
+        return Encoding(torch.cat([self.pooler(latent(texts), part) for texts, part in blocks]).tanh())
 
     def _run(self, stack: nn.ModuleList, vectors: Vectors, backwards: bool) -> Tensor:
         first, *upper = stack

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import torch
@@ -7,11 +8,11 @@ from torch import Tensor, nn
 from .configuration import TextClfConfig
 from .embedding import Vectors
 from .projection import TokenProjection
-from .tokens import look_up
+from .tokens import Layout, look_up
 
 GATES = {"rnn": 1, "gru": 3, "lstm": 4, "peephole": 4}
 # From this many texts on, stepping through projected tokens beats torch's fused layers at prediction on a CPU.
-MIN_TEXTS_TO_STEP = 32
+MIN_TEXTS_TO_STEP = 16
 
 
 @strict
@@ -31,6 +32,12 @@ def tanh(values: Tensor) -> Tensor:
     if values.dtype != torch.float32 or values.requires_grad:
         return values.tanh()
     return (values + values).sigmoid_().mul_(2).sub_(1)
+
+
+def in_direction(run: Callable[[Tensor], Tensor], vectors: Vectors, backwards: bool) -> Tensor:
+    """The states of a layer that can only `run` from the first position to the last."""
+    layout, inputs = vectors.layout, vectors.dense()
+    return layout.zero_padding(layout.reverse(run(layout.reverse(inputs)))) if backwards else run(inputs)
 
 
 class Recurrence(nn.Module):
@@ -56,16 +63,12 @@ class Recurrence(nn.Module):
             nn.init.uniform_(parameter, -(self.size**-0.5), self.size**-0.5)
 
     def forward(self, vectors: Vectors, backwards: bool = False) -> Tensor:
-        """States, [texts, width, size]. Padding comes last in either direction, so it reaches no real state."""
+        """States, [texts, width, size]. Padding reaches no real state, and its backward states are zeros."""
         layout = vectors.layout
         many = not torch.is_grad_enabled() and self.weight.is_cpu and len(layout.lengths) >= MIN_TEXTS_TO_STEP
         if many or self.cell == "peephole" or self.sigmoid_rnn:
-            table, indices = self.input.project(vectors, self.bias)
-            states = self._stepped(table, layout.reverse(indices) if backwards else indices)
-        else:
-            inputs = vectors.dense()
-            states = self._fused(layout.reverse(inputs) if backwards else inputs)
-        return layout.reverse(states) if backwards else states
+            return self._stepped(*self.input.project(vectors, self.bias), layout, backwards)
+        return in_direction(self._fused, vectors, backwards)
 
     def _fused(self, inputs: Tensor) -> Tensor:
         start = inputs.new_zeros(1, inputs.shape[0], self.size)
@@ -75,18 +78,29 @@ class Recurrence(nn.Module):
             return torch.lstm(inputs, (start, start), weights, *options)[0]
         return (torch.gru if self.cell == "gru" else torch.rnn_tanh)(inputs, start, weights, *options)[0]
 
-    def _stepped(self, table: Tensor, indices: Tensor) -> Tensor:
+    def _stepped(self, table: Tensor, indices: Tensor, layout: Layout, backwards: bool) -> Tensor:
+        steps = self._steps(table, indices, layout, backwards)
+        if torch.is_grad_enabled():
+            return torch.stack([state for _, state in sorted(steps)], dim=1)
+        states = table.new_empty(*indices.shape, self.size)
+        for position, state in steps:
+            states[:, position] = state
+        return states
+
+    def _steps(self, table: Tensor, indices: Tensor, layout: Layout, backwards: bool) -> Iterator[tuple[int, Tensor]]:
         # Under autocast only the matrix product is in reduced precision: the gates and the memory are not.
         weight = self.weight.to(table.dtype)
         hidden, memory = table.new_zeros(len(indices), self.size), self.weight.new_zeros(len(indices), self.size)
         by_step = indices.T.contiguous()
         # With gradients, one look-up for all steps keeps the backward pass linear in the length.
-        inputs = look_up(table, by_step) if table.requires_grad else (table.index_select(0, i) for i in by_step)
-        states = []
-        for projected in inputs:
+        looked_up = look_up(table, by_step).unbind() if table.requires_grad else None
+        for position in range(layout.width)[:: -1 if backwards else 1]:
+            projected = looked_up[position] if looked_up else table.index_select(0, by_step[position])
             hidden, memory = self.step(projected, hidden, memory, weight)
-            states.append(hidden)
-        return torch.stack(states, dim=1)
+            if backwards and position >= layout.shortest:  # some texts have yet to begin
+                begun = layout.mask[:, position, None]
+                hidden, memory = hidden * begun.to(hidden.dtype), memory * begun.to(memory.dtype)
+            yield position, hidden
 
     def step(self, projected: Tensor, hidden: Tensor, memory: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """The next state and memory, from W_x · x + b, the last ones and W_h. A GRU's memory is its exact state."""

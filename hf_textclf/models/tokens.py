@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,6 +40,17 @@ class Layout:
     @cached_property
     def mask(self) -> Tensor:
         return self.positions < self.lengths[:, None]
+
+    @cached_property
+    def shortest(self) -> int:
+        """Positions before this one are real in every text. An export cannot depend on it."""
+        return int(self.lengths.min()) if self.padded else self.width
+
+    def blocks(self, tokens: int) -> Iterator[tuple[slice, "Layout"]]:
+        """Consecutive texts with about this many positions, and their own layout."""
+        count = max(tokens // self.width, 1)
+        for start in range(0, len(self.lengths), count):
+            yield slice(start, start + count), Layout(self.lengths[start : start + count], self.width, self.padded)
 
     def zero_padding(self, values: Tensor) -> Tensor:
         if not self.padded:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hf_textclf.models.embedding import Vectors
-from hf_textclf.models.recurrence import Recurrence, RecurrentConfig
+from hf_textclf.models.recurrence import Recurrence, RecurrentConfig, in_direction
 
 OPSET = 18
 # The operator, and where each of its gates stands in torch's order. ONNX has i, o, f, g and z, r, n.
@@ -68,10 +68,11 @@ class OnnxRecurrence(nn.Module):
         self.register_buffer("peephole", None if layer.peephole is None else layer.peephole.detach()[_PEEPHOLE_ORDER])
 
     def forward(self, vectors: Vectors, backwards: bool = False) -> Tensor:
-        layout, inputs = vectors.layout, vectors.dense()
-        by_step = (layout.reverse(inputs) if backwards else inputs).transpose(0, 1)  # [width, texts, features]
-        states = (self._scanned(by_step) if self.full_peephole else self._built_in(by_step)).transpose(0, 1)
-        return layout.reverse(states) if backwards else states
+        return in_direction(self._run, vectors, backwards)
+
+    def _run(self, inputs: Tensor) -> Tensor:
+        by_step = inputs.transpose(0, 1)  # [width, texts, features]
+        return (self._scanned(by_step) if self.full_peephole else self._built_in(by_step)).transpose(0, 1)
 
     def _built_in(self, by_step: Tensor) -> Tensor:
         biases = F.pad(self.bias, (0, len(self.bias)))  # ONNX has a second, recurrent bias
