@@ -20,7 +20,7 @@ from hf_textclf.errors import UserError
 
 # Left to choose among every encoding, chardet misreads short cp1252 files. GB18030 includes GBK.
 LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252")
-BLOCK_SIZE = 4_000_000
+BLOCK_SIZE = 7_000_000  # about as much text as prediction takes at a time
 _HEAD_SIZE = 200_000
 _EVIDENCE_BYTES = 200_000
 
