@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from transformers import PreTrainedTokenizerFast
 
-from hf_textclf.data.labelled import LabelledData, from_lists
+from hf_textclf.data.labelled import LabelledData, class_names, from_lists
 from hf_textclf.data.labels import label_name
 from hf_textclf.errors import UserError
 from hf_textclf.inference.explanation import Explanation, explain
@@ -20,7 +20,7 @@ from hf_textclf.inference.predictor import Predictor
 from hf_textclf.models import family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.publishing.hub import find_summary, push_model
-from hf_textclf.publishing.saving import save_model
+from hf_textclf.publishing.saving import check_replaceable, save_model
 from hf_textclf.publishing.summary import Summary
 from hf_textclf.training.settings import Settings
 
@@ -79,6 +79,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             kind = settings.reading.problem_type if labels is None else data.problem_type
             validation = from_lists(validation[0], validation[1], kind)
         splits = load_data(data, settings, validation)
+        if labels is None and (column := _label_column(texts, splits.train)) is not None:
+            label_type = _typed(splits.train, column)[1]
         trained = train(splits, settings)
         if label_type:
             trained.predictor.model.config.label_type = label_type
@@ -112,6 +114,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         predicted = self.predict(texts)
         if kind == "regression":
             return float(r2_score(labels, predicted, sample_weight=sample_weight))
+        if names := class_names(labels):
+            labels = [np.array(names)[row].tolist() for row in labels]
         if kind == "single":
             labels, predicted = (list(map(label_name, each)) for each in (labels, predicted))
         elif isinstance(predicted, list):
@@ -121,7 +125,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
-        save_model(self._fitted(), self.summary_, Path(folder).expanduser())
+        path = Path(folder).expanduser()
+        check_replaceable(path)
+        save_model(self._fitted(), self.summary_, path)
 
     def push_to_hub(self, repo_id: str, *, public: bool = False, token: str | None = None) -> str:
         """Upload the model and its card, to a private repository unless `public`. Returns its address."""
@@ -165,12 +171,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _label_column(source: Any, data: LabelledData) -> Any:
+    """Of a DataFrame or a Dataset."""
+    name, *others = data.reading.label_columns
+    names = getattr(source, "column_names", getattr(source, "columns", ()))
+    return source[name] if name in names and not others else None
+
+
 def _typed(data: LabelledData, labels: Any) -> tuple[LabelledData, Any]:
     """The data with its labels in scikit-learn's order, and the type that `predict` should give back."""
     if data.problem_type == "regression":
         return data, "str"
     if data.declared_names:
-        return data, "matrix" if data.problem_type == "multi" and data.declared_names[0] == "0" else "str"
+        return data, "matrix" if data.problem_type == "multi" and not class_names(labels) else "str"
     given = np.ravel(np.asarray(labels, dtype=object)) if data.problem_type == "single" else labels
     values = [each for row in given for each in (row if isinstance(row, list | tuple | set | np.ndarray) else [row])]
     present = [value for value in values if value is not None and value == value]

@@ -24,6 +24,15 @@ def reviews(rows=150, seed=0, names=None):
     return texts, labels
 
 
+def pairs(rows, seed):
+    """Multi-label rows: two reviews joined."""
+    (first, one), (second, other) = reviews(rows, seed), reviews(rows, seed + 1)
+    order = random.Random(seed).sample(range(rows), rows)
+    return [f"{first[a]} {second[b]}" for a, b in enumerate(order)], [
+        sorted({one[a], other[b]}) for a, b in enumerate(order)
+    ]
+
+
 def write_csv(path, texts, labels):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *zip(texts, labels, strict=True)])

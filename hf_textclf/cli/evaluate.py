@@ -28,11 +28,12 @@ def main(given: argparse.Namespace) -> None:
     if report:
         check_writable(report)
     predictor = load_predictor(given.model)
-    data = load_for_evaluation(given.data, replace(read_options(given), problem_type=predictor.labels.problem_type))
+    summary = find_summary(given.model)
+    options = read_options(given, summary.columns if summary else None)
+    data = load_for_evaluation(given.data, replace(options, problem_type=predictor.labels.problem_type))
     outcomes = Outcomes.of(predictor, data)
     figures = all_figures(outcomes)
     if report:
-        summary = find_summary(given.model)
         title = f"{Path(given.model).resolve().name} on {Path(data.name).name}"
         write_report(report, predictor, data, outcomes, title, summary.history if summary else ())
         logger.info("Wrote %s.", report)

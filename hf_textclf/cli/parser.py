@@ -1,6 +1,7 @@
 """The command line's flags. Those for settings come from the dataclasses that define them."""
 
 import argparse
+import re
 from dataclasses import fields
 from importlib.metadata import version
 from typing import Any, Literal, NoReturn, get_args, get_origin
@@ -27,15 +28,15 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = _parser()
-    given, rest = parser.parse_known_args(arguments)
+    given, rest = parser.parse_known_args(_with_switches(arguments))
     if rest and "config" not in given:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     given.rest = rest
     return given
 
 
-def read_options(given: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**_values(given, ReadOptions))
+def read_options(given: argparse.Namespace, as_trained: dict[str, Any] | None = None) -> ReadOptions:
+    return ReadOptions(**_values(given, ReadOptions), as_trained=as_trained or {})
 
 
 def flat_settings(given: argparse.Namespace) -> dict[str, Any]:
@@ -72,6 +73,7 @@ def _parser() -> _Parser:
     predict.add_argument(
         "--output", metavar="FILE", help="write the input's columns and ours to a .jsonl, .csv, .xlsx or .parquet file"
     )
+    predict.add_argument("--overwrite", action="store_true", help="let --output replace any file")
     _add_fields(predict, ReadOptions)
 
     evaluate = command("evaluate", "score a model on labelled data")
@@ -143,6 +145,19 @@ def _values(given: argparse.Namespace, source: type) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def _with_switches(words: list[str]) -> list[str]:
+    """`--ngrams false` as `--no-ngrams`, since that is how TrainingArguments' switches are given."""
+    boolean = [each.name for each in (*fields(Settings), *fields(ReadOptions)) if each.type in (bool, bool | None)]
+    switches = {f"--{name.replace('_', '-')}" for name in boolean}
+    spelled: list[str] = []
+    for word in words:
+        if spelled and spelled[-1] in switches and word.lower() in ("true", "false"):
+            spelled[-1] = spelled[-1] if word.lower() == "true" else f"--no-{spelled[-1][2:]}"
+        else:
+            spelled.append(word)
+    return spelled
+
+
 def _other_flags(words: list[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     key = None
@@ -154,7 +169,7 @@ def _other_flags(words: list[str]) -> dict[str, Any]:
             raise UserError(f"{word!r} follows no flag. See hf-textclf train --help.")
         else:
             with explained(f"The value of --{key} cannot be read", "Write it as in a YAML file"):
-                values[key], key = parse_yaml(word), None
+                values[key], key = parse_yaml(f"[{word}]" if re.fullmatch(r"\d+(,\d+)+", word) else word), None
     return values
 
 

@@ -2,6 +2,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from hf_textclf.cli.parser import read_options
 from hf_textclf.data.json_text import json_lines
+from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError
 from hf_textclf.inference.loading import load_predictor
 from hf_textclf.inference.predictor import Predictor
@@ -16,12 +18,16 @@ from hf_textclf.inference.tokenizing import chunks
 
 logger = logging.getLogger(__name__)
 
+_PREFIX = "predicted_"
+
 
 def main(given: argparse.Namespace) -> None:
     if given.text and given.file:
         raise UserError("There are both a file and --text. Give one of them.")
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
+    if given.output and not given.overwrite:
+        _check_replaceable(Path(given.output).expanduser(), given.file)
     predictor = load_predictor(given.model)
     results = ((table, _results(predictor, texts, given)) for table, texts in _inputs(given))
     if given.output:
@@ -44,14 +50,31 @@ def _inputs(given: argparse.Namespace) -> Iterator[tuple[pa.Table, pa.Array]]:
         yield from ((pa.table({"text": texts}), texts) for texts in chunks(given.text))
     else:
         from hf_textclf.data.rows import read_rows
+        from hf_textclf.publishing.hub import find_summary
 
-        yield from read_rows(given.file or "-", read_options(given))
+        summary = find_summary(given.model)
+        yield from read_rows(given.file or "-", read_options(given, summary.columns if summary else None))
+
+
+def _check_replaceable(output: Path, source: str | None) -> None:
+    """Only earlier predictions are replaced unasked."""
+    if not output.is_file() or not output.stat().st_size:
+        return
+    from hf_textclf.data.files import open_file
+
+    remedy = "Add --overwrite, or give another --output."
+    if source and (path := Path(source).expanduser()).exists() and output.samefile(path):
+        raise UserError(f"{output} is the input, and only its rows would be kept. {remedy}")
+    with suppress(UserError), open_file(output, ReadOptions(header=True), labelled=False) as table:
+        if any(name.startswith(_PREFIX) for name in table.peek().cells.column_names):
+            return
+    raise UserError(f"{output} exists, and holds no earlier predictions. {remedy}")
 
 
 def _beside(inputs: pa.Table, ours: pa.Table) -> pa.Table:
     """A column of an earlier prediction keeps its place; ours takes the next free name."""
     for name, column in zip(ours.column_names, ours.columns, strict=True):
-        names = (f"predicted_{name}{f'_{n}' if n > 1 else ''}" for n in range(1, inputs.num_columns + 2))
+        names = (f"{_PREFIX}{name}{f'_{n}' if n > 1 else ''}" for n in range(1, inputs.num_columns + 2))
         inputs = inputs.append_column(next(each for each in names if each not in inputs.column_names), column)
     return inputs
 

@@ -1,6 +1,7 @@
 """Which columns hold the texts and the labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,6 +89,8 @@ class ColumnChooser:
         if self._options.text_column is not None:
             return self._asked(self._options.text_column, "--text-column")
         labels = [self._find(choice) for choice in column_choices(self._options.label_column)]
+        if usual := self._as_trained("text", labels):
+            return usual
         columns = [column for column in self._columns if column.name not in labels]
         if len(columns) == 1:
             return [columns[0].name]
@@ -112,6 +115,8 @@ class ColumnChooser:
             if both := [name for name in labels if name in texts]:
                 raise UserError(f"Column {quoted(both[0])} cannot be both text and label. Change --label-column.")
             return labels
+        if usual := self._as_trained("label", texts):
+            return usual
         others = [column for column in self._columns if column.name not in texts]
         if best := _named_exactly(others, known.BEST_LABEL_NAMES):
             return self._only(best)
@@ -129,6 +134,10 @@ class ColumnChooser:
             # The column of a rare label may be empty throughout the sample.
             return [column.name for column in others if column in possible or not column.values]
         return self._only(named or possible or [c for c in filled if not known.is_id_name(c.name)] or filled)
+
+    def _as_trained(self, role: str, taken: Sequence[str | None]) -> list[str]:
+        names = self._options.as_trained.get(role, [])
+        return names if self._table.has_header and set(names) <= set(self.names) - set(taken) else []
 
     def _only(self, candidates: list[_Column]) -> list[str]:
         if len(candidates) != 1:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -55,6 +56,11 @@ class Reading:
     label_columns: list[str]
     label_separator: str | None
     skipped: dict[str, RowTally]  # by reason
+
+    def choices(self) -> dict[str, Any]:
+        """What a model should remember. Positions in a table without a header say nothing of another table."""
+        named = {"text": self.text_columns, "label": self.label_columns} if self.has_header else {}
+        return named | {"label_separator": self.label_separator}
 
 
 class ExampleReader:

@@ -168,7 +168,8 @@ class LabelCells:
     def _separator(self, cells: list[str]) -> str | None:
         if self._options.label_separator:
             return spelled_character(self._options.label_separator)
-        separator = next((mark for mark in _SEPARATORS if any(mark in cell for cell in cells)), None)
+        marks = [*filter(None, [self._options.as_trained.get("label_separator")]), *_SEPARATORS]
+        separator = next((mark for mark in marks if any(mark in cell for cell in cells)), None)
         if separator is None or self._options.problem_type == "multi":
             return separator
         # Labels recur in other combinations. The words of a class such as "Food, Drink" do not.

@@ -109,8 +109,7 @@ def from_table(table: Table, options: ReadOptions, like: Reading | None = None) 
 
 def from_lists(texts: Any, labels: Any, problem_type: ProblemType | None = None) -> LabelledData:
     """From lists, NumPy arrays, or pandas or datasets columns. Labels may also be sets, or a 0/1 matrix."""
-    feature = getattr(labels, "features", None)  # of a datasets column
-    class_names = getattr(getattr(feature, "feature", feature), "names", None)
+    names, headings = class_names(labels), tuple(map(label_name, getattr(labels, "columns", ())))
     texts, labels = _as_list(texts, "texts"), _as_list(labels, "labels")
     if len(texts) != len(labels):
         raise UserError(f"There are {len(texts):,} texts but {len(labels):,} labels. Give one label for each text.")
@@ -118,10 +117,23 @@ def from_lists(texts: Any, labels: Any, problem_type: ProblemType | None = None)
         pa.table([to_column(values[start : start + CHUNK_ROWS]) for values in (texts, labels)], ["text", "label"])
         for start in range(0, len(texts), CHUNK_ROWS)
     )
-    table = Table(
-        "the data", "lists", numbered_chunks(parts), class_names={"label": class_names} if class_names else {}
-    )
-    return from_table(table, ReadOptions(text_column="text", label_column="label", problem_type=problem_type))
+    table = Table("the data", "lists", numbered_chunks(parts), class_names={"label": names} if names else {})
+    data = from_table(table, ReadOptions(text_column="text", label_column="label", problem_type=problem_type))
+    is_named_matrix = data.problem_type == "multi" and len(set(headings)) == len(data.declared_names or ()) > 1
+    return _renamed(data, headings) if is_named_matrix else data
+
+
+def class_names(labels: Any) -> list[str] | None:
+    """Of a datasets column of ClassLabel, or of lists of it."""
+    feature = getattr(labels, "features", None)
+    return getattr(getattr(feature, "feature", feature), "names", None)
+
+
+def _renamed(data: LabelledData, names: tuple[str, ...]) -> LabelledData:
+    """A matrix's labels, which are its columns' positions, under these names."""
+    lists = data.labels.combine_chunks()
+    named = pa.ListArray.from_arrays(lists.offsets, pa.array(names).take(lists.values.cast(pa.int32())))
+    return replace(data, table=data.table.set_column(1, "label", named), declared_names=names)
 
 
 def _as_list(values: Any, what: str) -> list[Any]:

@@ -73,10 +73,14 @@ class LabelSpace:
         targets[rows, columns] = 1
         return targets
 
-    def _positions(self, names: list[str], source: str) -> np.ndarray:
+    def find(self, names: Iterable[str]) -> list[int | None]:
+        """Each name's position, letter case and spacing aside."""
         exact = {name: position for position, name in enumerate(self.names)}
         alike = {name_key(label_name(name)): position for name, position in exact.items()}
-        positions = [exact.get(name, alike.get(name_key(name))) for name in names]
+        return [exact.get(name, alike.get(name_key(name))) for name in names]
+
+    def _positions(self, names: list[str], source: str) -> np.ndarray:
+        positions = self.find(names)
         if unknown := [name for name, position in zip(names, positions, strict=True) if position is None]:
             raise UserError(
                 f"{source} has labels that the model was not trained on: {listed_quoted(unknown)}. "

@@ -1,7 +1,7 @@
 """The settings that settle an ambiguous file. Each field is also a command-line flag and a YAML key."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 ProblemType = Literal["single", "multi", "regression"]
 TextFormat = Literal["csv", "json", "fasttext", "lines"]
@@ -36,6 +36,8 @@ class ReadOptions:
     header: bool | None = field(default=None, metadata={"help": "whether a row of column names stands above the data"})
     sheet: str | None = field(default=None, metadata={"help": "sheet of a workbook: a name or a 0-based position"})
     subset: str | None = field(default=None, metadata={"help": "subset (configuration) of a Hub dataset"})
+    # No flag: `Reading.choices` of the model's training data, which hold for a table that has those columns.
+    as_trained: dict[str, Any] = field(default_factory=dict)
 
 
 def spelled_character(given: str) -> str:

@@ -9,13 +9,13 @@ from hf_textclf.data.labelled import LabelledData
 _VALUE_BANDS = 10
 
 
-def split_validation(data: LabelledData, fraction: float, seed: int) -> tuple[LabelledData, LabelledData | None]:
+def split_validation(data: LabelledData, fraction: float) -> tuple[LabelledData, LabelledData | None]:
     """A stratified split that keeps copies of a text together and leaves every label in training.
 
+    Each label's texts are taken in the order of their hashes, so a file that grows keeps its held-out texts.
     The validation part is None if the share comes to no row, or none can be spared.
     """
     _, groups, sizes = np.unique(data.text_keys, return_inverse=True, return_counts=True)
-    groups, sizes = _shuffled(groups, sizes, seed)
     rows, labels = _numbered_labels(data)
 
     # A group's stratum is its rarest label; one past the last if it has none.
@@ -37,11 +37,6 @@ def split_validation(data: LabelledData, fraction: float, seed: int) -> tuple[La
         return data, None
     validation = replace(data.select(np.flatnonzero(held_out)), name=f"the validation part of {data.name}")
     return data.select(np.flatnonzero(~held_out)), validation
-
-
-def _shuffled(groups: np.ndarray, sizes: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    return np.argsort(order)[groups], sizes[order]
 
 
 def _numbered_labels(data: LabelledData) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,8 @@ Language = Literal["en", "zh", "multilingual"]
 
 HAN = re.compile("[\u3400-\u9fff]")
 HAN_RUN = re.compile(f"{HAN.pattern}+")
+# Thai, Lao, Burmese, Khmer and Japanese kana, which have no spaces between words either.
+UNSPACED_LETTER = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff]")
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 3000, 300
 # Very common in English or in one of its neighbours, and rare in the other.
 _ENGLISH = frozenset("the and of to it you for that with this my what how i be have not on".split())  # noqa: SIM905
@@ -58,6 +60,11 @@ def is_segmented(texts: list[str]) -> bool:
     gaps = len(re.findall(f"(?<={HAN.pattern}) +(?={HAN.pattern})", text))
     # Spaces after nearly every character mean that it was split into characters.
     return characters > 0 and gaps / characters > 0.25 and characters / len(HAN_RUN.findall(text)) > 1.15
+
+
+def has_unspaced_letters(texts: list[str]) -> bool:
+    text = _joined(texts)
+    return len(UNSPACED_LETTER.findall(text)) > 0.05 * len(text)
 
 
 def _joined(texts: list[str]) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from hf_textclf.embeddings.scripts import HAN
+from hf_textclf.embeddings.scripts import HAN, UNSPACED_LETTER, has_unspaced_letters, is_segmented
 
 PAD, UNK = "[PAD]", "[UNK]"
 SPECIAL = [PAD, UNK]
@@ -30,10 +30,17 @@ class Embeddings:
 class WordSplitter:
     """Lower-cases, and splits at spaces and punctuation. Chinese is split into characters unless `chinese_words`."""
 
-    def __init__(self, chinese_words: bool) -> None:
+    def __init__(self, chinese_words: bool, unspaced_letters: bool = False) -> None:
         self.chinese_words = chinese_words
         self.normalizer = normalizers.BertNormalizer(handle_chinese_chars=not chinese_words, strip_accents=False)
-        self.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        self.pre_tokenizer: pre_tokenizers.PreTokenizer = pre_tokenizers.BertPreTokenizer()
+        if unspaced_letters:
+            letters = pre_tokenizers.Split(Regex(UNSPACED_LETTER.pattern), "isolated")
+            self.pre_tokenizer = pre_tokenizers.Sequence([self.pre_tokenizer, letters])
+
+    @classmethod
+    def for_texts(cls, texts: list[str]) -> "WordSplitter":
+        return cls(is_segmented(texts), has_unspaced_letters(texts))
 
     def split(self, text: str) -> list[str]:
         return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(self.normalizer.normalize_str(text))]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 
 from hf_textclf.embeddings.scripts import HAN, HAN_RUN, detect_language, is_segmented
 from hf_textclf.embeddings.vector_files import VectorFile
@@ -22,7 +23,7 @@ _LONGEST_CHINESE_WORD = 4
 
 
 def random_embeddings(texts: list[str], limit: int | None) -> Embeddings:
-    splitter = WordSplitter(is_segmented(texts))
+    splitter = WordSplitter.for_texts(texts)
     words = splitter.commonest(splitter.count(texts), limit or DATA_VOCABULARY_SIZE)
     return Embeddings(splitter.tokenizer(words), None, "random")
 
@@ -31,7 +32,7 @@ def word2vec_embeddings(
     sample: list[str], all_texts: Callable[[], Iterable[str]], width: int, limit: int | None, seed: int
 ) -> Embeddings:
     gensim = import_extra("gensim.models", "word2vec")
-    splitter = WordSplitter(is_segmented(sample))
+    splitter = WordSplitter.for_texts(sample)
 
     class Sentences:
         def __iter__(self) -> Iterator[list[str]]:
@@ -73,12 +74,23 @@ def file_embeddings(path: Path, texts: list[str], limit: int | None) -> Embeddin
     known, missing = [word for word in found if word in kept], [word for word in missing if word in kept]
     vectors = torch.from_numpy(np.stack([found[word] for word in known]))
     guesses = torch.randn(len(missing), file.width) * vectors.std(correction=0) / 2
+    tokenizer = splitter.tokenizer(known + missing)
+    if candidates:
+        counts = _segmented(splitter.count(texts), tokenizer.backend_tokenizer)
     covered = [count for word, count in counts.items() if word in found]
     logger.info(
         "Coverage: %s has vectors for %s of the data's %s distinct words, and %.1f%% of its running words.",
         *(path.name, f"{len(covered):,}", f"{len(counts):,}", 100 * sum(covered) / counts.total()),
     )
-    return Embeddings(splitter.tokenizer(known + missing), _after_special_rows(vectors, guesses), path.name)
+    return Embeddings(tokenizer, _after_special_rows(vectors, guesses), path.name)
+
+
+def _segmented(clauses: Counter[str], tokenizer: Tokenizer) -> Counter[str]:
+    words: Counter[str] = Counter()
+    for clause, count in clauses.items():
+        for token in tokenizer.model.tokenize(clause):
+            words[token.value] += count
+    return words
 
 
 def _read_words(file: VectorFile, splitter: WordSplitter, wanted: set[str], room: int) -> dict[str, np.ndarray]:

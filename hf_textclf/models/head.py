@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .configuration import TextClfConfig
 from .dropout import dropout
-from .loss import MULTI, problem_type
+from .loss import MULTI, REGRESSION, problem_type
 from .ngrams import NgramScores
 from .tokens import Layout
 
@@ -34,7 +34,10 @@ class Head(nn.Module):
                 # Most labels are absent from most texts. The bias says so, or every n-gram would have to.
                 paths.append(scores + self.linear.bias.detach() if problem_type(self.config) == MULTI else scores)
         mean, std = self.config.target_mean, self.config.target_std
-        return paths if (mean, std) == (0, 1) else [path * std + mean for path in paths]
+        if (mean, std) == (0, 1) or problem_type(self.config) != REGRESSION:
+            return paths
+        # Values such as prices overflow 16 bits.
+        return [path.to(torch.promote_types(path.dtype, torch.float32)) * std + mean for path in paths]
 
     def blend(self, paths: list[Tensor], readable: Tensor) -> Tensor:
         """The model's logits. A text that is not `readable` gets no confident label."""
@@ -45,7 +48,7 @@ class Head(nn.Module):
         logits = paths[0] * weights[0]
         for path, weight in zip(paths[1:], weights[1:], strict=True):
             logits = logits.add(path, alpha=weight)
-        undecided = ABSENT_LABEL_LOGIT if problem_type(config) == MULTI else config.target_mean
+        undecided = {MULTI: ABSENT_LABEL_LOGIT, REGRESSION: config.target_mean}.get(problem_type(config), 0.0)
         return logits.masked_fill(~readable[:, None], undecided)
 
     def train(self, mode: bool = True) -> Self:

@@ -9,10 +9,10 @@ SINGLE, MULTI, REGRESSION = "single_label_classification", "multi_label_classifi
 
 def problem_type(config: TextClfConfig, labels: Tensor | None = None) -> str:
     """The config's problem type, or else the one that transformers would infer."""
+    if config.num_labels == 1 and config.problem_type != MULTI:  # a new head may inherit a classifier's type
+        return REGRESSION
     if config.problem_type:
         return config.problem_type
-    if config.num_labels == 1:
-        return REGRESSION
     return MULTI if labels is not None and labels.dim() == 2 and labels.shape[1] == config.num_labels else SINGLE
 
 

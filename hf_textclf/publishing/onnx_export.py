@@ -61,6 +61,8 @@ def _without_code(config: PreTrainedConfig) -> str:
 
 
 def _check_folder(folder: Path, overwrite: bool) -> None:
+    if folder.is_file():
+        raise UserError(f"{folder} is a file. Give --output a folder.")
     if (folder / SAFE_WEIGHTS_NAME).exists():
         raise UserError(f"{folder} holds a model, whose tokenizer and config would be lost. Give another --output.")
     taken = [name for name in (GRAPH_NAME, TOKENIZER_NAME, CONFIG_NAME) if (folder / name).exists()]

@@ -1,14 +1,17 @@
 """Writes a model folder, whole or not at all."""
 
+import json
 import logging
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from transformers import CONFIG_NAME
 
-from hf_textclf.errors import explained
+from hf_textclf import models
+from hf_textclf.errors import UserError, explained
 from hf_textclf.inference.predictor import Predictor
 from hf_textclf.publishing.card import CARD_NAME, is_generated_card, model_card
 from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
@@ -16,6 +19,21 @@ from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
 logger = logging.getLogger(__name__)
 
 _STAGING_NAME = ".staging"
+
+
+def check_replaceable(folder: Path) -> None:
+    """Saving may replace a model's files, but not the user's own files of the same names."""
+    if (folder / SUMMARY_NAME).exists() or (folder / _STAGING_NAME).exists():
+        return
+    kind = None
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        kind = str(json.loads((folder / CONFIG_NAME).read_bytes())["model_type"])
+    if kind and kind.startswith("textclf_"):
+        return
+    names = {path.name for path in Path(models.__file__).parent.glob("[a-z]*.py")}
+    names |= set() if kind else {CONFIG_NAME, "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
+    if taken := sorted(name for name in names if (folder / name).exists()):
+        raise UserError(f"The model's own {taken[0]} would replace the one in {folder}. Give another folder.")
 
 
 def save_model(predictor: Predictor, summary: Summary | None, folder: Path) -> None:

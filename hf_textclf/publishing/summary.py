@@ -21,6 +21,7 @@ class Summary:
     history: list[dict[str, float]]  # by epoch: epoch, loss, and eval_* if there were validation rows
     metrics: dict[str, dict[str, float]]  # by split
     teacher: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)  # the names of those trained on, and the label separator
 
     @property
     def settings(self) -> dict[str, Any]:

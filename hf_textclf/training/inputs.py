@@ -38,9 +38,11 @@ def with_validation(splits: Splits, settings: Settings) -> Splits:
         return splits
     given = settings.validation_fraction
     fraction = recipe.validation_fraction(len(splits.train)) if given is None else given
-    train, validation = split_validation(splits.train, fraction, settings.seed)
+    train, validation = split_validation(splits.train, fraction)
     if validation is not None:
         logger.info("Holding out %s of %s rows for validation.", f"{len(validation):,}", f"{len(splits.train):,}")
+        if settings.start_from:
+            logger.info("If %s was trained on any of those, give other rows as --validation.", settings.start_from)
     return Splits(train, validation, splits.test)
 
 

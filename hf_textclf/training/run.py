@@ -25,10 +25,12 @@ from hf_textclf.training import inputs, recipe
 from hf_textclf.training.arguments import table_steps, training_arguments
 from hf_textclf.training.batches import Examples
 from hf_textclf.training.building import build, sample_texts
+from hf_textclf.training.continuing import typed_as_before
 from hf_textclf.training.distillation.lesson import Lesson
+from hf_textclf.training.guards import blaming, own_randomness
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
-from hf_textclf.training.start import Start
+from hf_textclf.training.start import Start, warn_of_unknown_tokens
 from hf_textclf.training.trainer import TextClfTrainer
 
 logger = logging.getLogger(__name__)
@@ -41,6 +43,7 @@ class Trained:
     splits: Splits  # with the validation rows that were held out
 
 
+@own_randomness()
 def train(
     splits: Splits,
     settings: Settings,
@@ -51,6 +54,7 @@ def train(
 ) -> Trained:
     """Without `output`, nothing is kept on disk."""
     started = time.perf_counter()
+    splits = typed_as_before(splits, settings)
     check_trainable(splits.train)
     identity = inputs.identity(splits, settings)
     splits = inputs.with_validation(splits, settings)
@@ -66,10 +70,12 @@ def train(
         # Encoded now, so that an unknown label stops the run before it has cost anything.
         parts = {"validation": splits.validation, "test": splits.test}
         held_out = {name: _examples(predictor, data) for name, data in parts.items() if data}
-        trainer = _trainer(start, held_out.get("validation"), settings, folder.path, checkpoints=output is not None)
-        for callback in callbacks:
-            trainer.add_callback(callback)
-        _fit(trainer, folder, identity, resume)
+        warn_of_unknown_tokens(predictor, {"training": start.ids} | {name: rows.ids for name, rows in held_out.items()})
+        with blaming(settings):
+            trainer = _trainer(start, held_out.get("validation"), settings, folder.path, checkpoints=output is not None)
+            for callback in callbacks:
+                trainer.add_callback(callback)
+            _fit(trainer, folder, identity, resume)
         if settings.calibrate and "validation" in held_out:
             calibrate(predictor, held_out["validation"].ids, held_out["validation"].targets)
 
@@ -84,6 +90,7 @@ def train(
             history=_history(trainer.state.log_history),
             metrics={name: _figures(predictor, rows) for name, rows in held_out.items()},
             teacher=lesson.compare(predictor) if lesson else {},
+            columns=splits.train.reading.choices(),
             seconds=round(time.perf_counter() - started, 1),
         )
         if output is not None and trainer.is_world_process_zero():

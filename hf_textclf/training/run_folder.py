@@ -13,16 +13,13 @@ from typing import Any
 from safetensors import SafetensorError
 from transformers import CONFIG_NAME
 
-from hf_textclf import models
 from hf_textclf.errors import UserError, one_line
+from hf_textclf.publishing.saving import check_replaceable
 from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
 
 logger = logging.getLogger(__name__)
 
 RECORD_NAME = "unfinished_run.json"
-_MODEL_FILES = {"model.safetensors", "tokenizer.json"} | {
-    path.name for path in Path(models.__file__).parent.glob("[a-z]*.py")
-}
 
 
 class RunFolder:
@@ -42,10 +39,8 @@ class RunFolder:
             raise UserError(f"{self.path} holds checkpoints of another program. Move them, or give another --output.")
         elif (self.path / CONFIG_NAME).exists() and not (overwrite or (resume and (self.path / SUMMARY_NAME).exists())):
             raise UserError(f"{self.path} already holds a model. Add --overwrite, or give another --output.")
-        elif not (self.path / CONFIG_NAME).exists() and (
-            taken := sorted(_MODEL_FILES.intersection(path.name for path in self.path.glob("*")))
-        ):
-            raise UserError(f"The model's own {taken[0]} would replace the one in {self.path}. Give another --output.")
+        else:
+            check_replaceable(self.path)
 
     def open(self, identity: dict[str, Any], resume: bool, overwrite: bool) -> Summary | None:
         """Check that this run may use the folder. Returns its summary if it is resumed but had finished."""

@@ -175,7 +175,7 @@ class Search:
         predictor, summary = load_predictor(source), Summary.load(source)
         assert summary
         (self.folder.path / BEST_SETTINGS_NAME).write_text(
-            "# hf-textclf train DATA --config best_settings.yaml --output DIR trains this model again.\n"
+            "# hf-textclf train DATA --config best_settings.yaml --output DIR trains the search's best model.\n"
             + yaml.safe_dump(best.settings | {"seed": self.settings.seed}, allow_unicode=True),
             "utf-8",
         )

@@ -16,6 +16,14 @@ from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError, explained
 from hf_textclf.models import FAMILIES
 
+_NOT_SETTABLE = {
+    **dict.fromkeys(
+        ["vocab_size", "pad_token_id", "unk_token_id"], "it follows from the tokenizer (see max_vocabulary)"
+    ),
+    **dict.fromkeys(["id2label", "label2id"], "the labels come from the data"),
+    **dict.fromkeys(["gradient_checkpointing", "neftune_noise_alpha"], "these models do not support it"),
+}
+
 
 def _setting(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
@@ -55,6 +63,11 @@ class Settings:
         for name, least in (("epochs", 1), ("batch_size", 1), ("max_vocabulary", 10), ("seed", 0), ("augment", 0)):
             if (value := getattr(self, name)) is not None and not least <= value < 2**32:
                 raise UserError(f"{name} is {value}. Give a whole number from {least} up.")
+        for name in _NOT_SETTABLE.keys() & {key for key, value in (self.config | self.trainer).items() if value}:
+            raise UserError(f"{name} cannot be set: {_NOT_SETTABLE[name]}. Leave it out.")
+        for name in ("gradient_accumulation_steps", "per_device_eval_batch_size"):
+            if self.trainer.get(name, 1) < 1:
+                raise UserError(f"{name} is {self.trainer[name]}. Give a whole number from 1 up.")
         if self.unlabelled is not None and not self.teacher and self.embeddings != "word2vec":
             raise UserError("Nothing would use --unlabelled. Add --teacher MODEL or --embeddings word2vec.")
         if not 0 <= (self.validation_fraction or 0) < 1:
@@ -93,7 +106,12 @@ class Settings:
 
 
 # Other names for our own settings, mostly TrainingArguments'.
-ALIASES = {"from": "start_from", "num_train_epochs": "epochs", "per_device_train_batch_size": "batch_size"}
+ALIASES = {
+    "from": "start_from",
+    "lr": "learning_rate",
+    "num_train_epochs": "epochs",
+    "per_device_train_batch_size": "batch_size",
+}
 
 
 def canonical_key(spelled: object) -> str:
@@ -110,7 +128,7 @@ def _groups() -> dict[str, set[str]]:
 
     return {
         "own": {each.name for each in fields(Settings) if each.metadata},
-        "reading": {each.name for each in fields(ReadOptions)},
+        "reading": {each.name for each in fields(ReadOptions) if each.metadata},
         "config": set().union(*map(config_keys, FAMILIES)),
         "trainer": {each.name for each in fields(TrainingArguments) if each.init} - {"output_dir"},
     }

@@ -1,5 +1,6 @@
 """What a new model and a continued one both need before training."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,11 @@ from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.training import recipe
 from hf_textclf.training.settings import Settings, config_keys
 
+logger = logging.getLogger(__name__)
+
+_MOST_UNKNOWN_SHARE = 0.3
+_TOKENS_TO_SAMPLE = 1_000_000
+
 
 @dataclass(frozen=True)
 class Start:
@@ -29,6 +35,20 @@ class Start:
     @property
     def rows_cut(self) -> int:
         return int((self.ids.lengths > self.predictor.model.config.max_tokens).sum())
+
+
+def warn_of_unknown_tokens(predictor: Predictor, splits: dict[str, TokenIds]) -> None:
+    """As when the vectors, or the model of --from, are of another language."""
+    for name, ids in splits.items():
+        sample = ids.flat[:: len(ids.flat) // _TOKENS_TO_SAMPLE + 1]
+        share = np.count_nonzero(sample == predictor.tokenizer.unk_token_id) / max(len(sample), 1)
+        if share > _MOST_UNKNOWN_SHARE:
+            logger.warning(
+                "The model does not know %.0f%% of the tokens in the %s rows. "
+                "A new model with --embeddings auto would know more.",
+                *(100 * share, name),
+            )
+            return
 
 
 def family_config(family: str, fields: dict[str, Any], settings: Settings) -> TextClfConfig:

@@ -29,6 +29,8 @@ class TextClfTrainer(Trainer):
         table_steps: dict[nn.Module, float] | None,
     ) -> None:
         """`table_steps` gives the tables' step lengths. With None, `args.optim` trains every weight."""
+        if validation and args.metric_for_best_model:
+            _check_metric(args.metric_for_best_model, predictor, validation)
         super().__init__(
             predictor.model, args, train_dataset=train, eval_dataset=validation, processing_class=predictor.tokenizer
         )
@@ -96,6 +98,13 @@ class TextClfTrainer(Trainer):
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         return 0  # the stock estimate is for transformers, and walks every parameter at every step
+
+
+def _check_metric(name: str, predictor: Predictor, validation: Examples) -> None:
+    """Trainer would find it missing only after an epoch."""
+    known = [*headline_metrics(predictor.predict_ids(validation.ids), validation.targets), "loss"]
+    if name.removeprefix("eval_") not in known:
+        raise UserError(f"metric_for_best_model is {name!r}. Choose from {', '.join(known)}.")
 
 
 class _Epochs(TrainerCallback):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from samples import reviews, write_csv
+from samples import pairs, reviews, write_csv
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 RANDOM = ["--embeddings", "random"]
@@ -75,6 +75,30 @@ def test_predict_keeps_the_inputs_columns(command, trained, reviews_csv, tmp_pat
     assert [row["predicted_label"] for row in rows] == reviews()[1]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet"])
+def test_predict_replaces_only_earlier_predictions(suffix, command, trained, reviews_csv):
+    output = reviews_csv.with_name(f"out{suffix}")
+    output.write_text("precious")
+    assert "--overwrite" in command("predict", trained(), reviews_csv, "--output", output, status=1).err
+    assert output.read_text() == "precious"
+    command("predict", trained(), reviews_csv, "--output", output, "--overwrite")
+    command("predict", trained(), "--text", "cider", "--output", output)
+    assert "is the input" in command("predict", trained(), output, "--output", output, status=1).err
+
+
+def test_a_model_remembers_how_its_data_was_read(command, tmp_path):
+    rows = zip(*pairs(150, 0), strict=True)
+    data, model = tmp_path / "tickets.csv", tmp_path / "model"
+    data.write_text("subject,text,tags\n" + "".join(f"{text},Dear all,{' '.join(tags)}\n" for text, tags in rows))
+    reading = ["--text-column", "subject,text", "--label-column", "tags", "--label-separator", "space"]
+    small = ["--embeddings", "random", "--embedding-dim", 32, "--kernel-sizes", "1,2", "--ngrams", "false"]
+    command("train", data, "--output", model, *reading, *small)
+    config = json.loads((model / "config.json").read_bytes())
+    assert (config["kernel_sizes"], config["ngram_buckets"]) == ([1, 2], 0)
+    for name, *flags in (["predict"], ["evaluate", "--json"]):
+        assert command(name, model, data, *flags).out == command(name, model, data, *flags, *reading).out
+
+
 def test_predict_reads_stdin_and_imports_nothing_heavy(trained):
     script = f"""
 import sys
@@ -119,6 +143,11 @@ def test_inspect(command, reviews_csv):
         ("train reviews.csv --output out --label-column stars", "stars"),
         ("train reviews.csv --output out --unlabelled reviews.csv", "--teacher"),
         ("train reviews.csv --output out --from nowhere", "nowhere is not a folder"),
+        ("train reviews.csv --output out --vocab-size 100", "max_vocabulary"),
+        ("train reviews.csv --output out --gradient-checkpointing", "do not support"),
+        ("train reviews.csv --output out --gradient-accumulation-steps 0", "from 1 up"),
+        ("train reviews.csv --output out --embeddings random --report-to nowhere", "report_to"),
+        ("train reviews.csv --output out --embeddings random --metric-for-best-model f1", "macro_f1"),
         ("predict . --text hi", "holds no model"),
         ("predict . --text hi --min-score 2", "from 0 to 1"),
         ("predict . --text hi --wrong", "--wrong"),

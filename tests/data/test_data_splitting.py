@@ -11,14 +11,18 @@ def numbered(count):
     return [f"text {index}" for index in range(count)]
 
 
-def test_the_split_is_stratified_complete_and_seeded():
+def test_the_split_is_stratified_and_complete():
     data = from_lists(numbered(201), ["a"] * 150 + ["b"] * 50 + ["lonely"])
-    train, validation = split_validation(data, 0.2, seed=0)
+    train, validation = split_validation(data, 0.2)
     assert validation.label_counts == {"a": 30, "b": 10}
     assert train.label_counts == {"a": 120, "b": 40, "lonely": 1}
     assert sorted(train.texts.to_pylist() + validation.texts.to_pylist()) == sorted(numbered(201))
-    assert split_validation(data, 0.2, seed=0)[1].fingerprint() == validation.fingerprint()
-    assert split_validation(data, 0.2, seed=1)[1].fingerprint() != validation.fingerprint()
+
+
+def test_a_file_that_grows_keeps_its_training_rows_out_of_validation():
+    train, _ = split_validation(from_lists(numbered(2000), ["a", "b"] * 1000), 0.1)
+    _, validation = split_validation(from_lists(numbered(2200)[::-1], ["b", "a"] * 1100), 0.1)
+    assert len(set(train.texts.to_pylist()) & set(validation.texts.to_pylist())) < 0.05 * len(validation)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -26,19 +30,19 @@ def test_no_text_is_on_both_sides_and_every_label_is_trained(seed):
     random = np.random.default_rng(seed)
     texts = numbered(40) + [text.upper() for text in numbered(40)]
     data = from_lists(texts, [random.choice(60, random.integers(3)).tolist() for _ in texts])
-    train, validation = split_validation(data, 0.3, seed)
+    train, validation = split_validation(data, 0.3)
     assert {text.lower() for text in train.texts.to_pylist()}.isdisjoint(map(str.lower, validation.texts.to_pylist()))
     assert train.label_names == data.label_names
 
 
 def test_regression_is_stratified_by_value():
-    _, validation = split_validation(from_lists(numbered(100), np.arange(100) + 0.5), 0.1, seed=0)
+    _, validation = split_validation(from_lists(numbered(100), np.arange(100) + 0.5), 0.1)
     assert sorted(value // 10 for value in validation.labels.to_pylist()) == list(range(10))
 
 
 def test_tiny_data_keeps_every_row():
     data = from_lists(numbered(3), ["a", "b", "c"])
-    assert split_validation(data, 0.5, seed=0) == (data, None)
+    assert split_validation(data, 0.5) == (data, None)
 
 
 def test_select_and_fingerprint_do_not_depend_on_chunks(saved, any_block_size):
@@ -52,7 +56,7 @@ def test_select_and_fingerprint_do_not_depend_on_chunks(saved, any_block_size):
 def test_large_data_is_not_held_in_memory(saved):
     path = saved("text,label\n" + "".join(f"{'word ' * 400}{row},{row % 2}\n" for row in range(6000)))
     before = pa.total_allocated_bytes()
-    train, _ = split_validation(load_splits(path).train, 0.1, seed=0)
+    train, _ = split_validation(load_splits(path).train, 0.1)
     assert train.dataset.num_rows == 5400
     assert train.texts.nbytes > 10_000_000 > 20 * (pa.total_allocated_bytes() - before)
     assert not train.texts.chunk(0).buffers()[2].is_mutable

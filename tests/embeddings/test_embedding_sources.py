@@ -88,3 +88,8 @@ def test_pruning_keeps_the_datas_script_and_its_reading():
     pruned, kept = prune(backend, ["да мир"], limit=11)
     assert set(pruned.get_vocab()) == {"<unk>", "<mask>", "▁", "▁да", "▁мир", "▁нет", *"мирда"}
     assert [kept[index] for index in pruned.encode("мир да нет").ids] == backend.encode("мир да нет").ids
+
+
+def test_other_scripts_without_spaces_are_read_by_character():
+    _, tokenizer = build_model(["とてもよかったです", "がっかりでした"], ["a", "b"], embeddings="random")
+    assert tokenizer.tokenize("とてもがっかり") == list("とてもがっかり")

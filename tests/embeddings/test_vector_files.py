@@ -124,3 +124,11 @@ def test_a_bad_file_is_named_for_what_it_is(content, message, tmp_path):
     (tmp_path / "vectors.bin").write_bytes(content)
     with pytest.raises(UserError, match=message):
         build_model(TEXTS, LABELS, embeddings=tmp_path / "vectors.bin")
+
+
+def test_coverage_of_raw_chinese_counts_words(tmp_path, caplog):
+    path = tmp_path / "words.vec"
+    path.write_text("味道 1 2\n不错 3 1\n很 0 5\n", "utf-8")
+    with caplog.at_level(logging.INFO, "hf_textclf"):
+        build_model(["味道很不错", "味道差"], ["a", "b"], embeddings=path)
+    assert "3 of the data's 4 distinct words, and 80.0%" in caplog.text

@@ -187,3 +187,18 @@ def test_hyperparameter_search(tmp_path):
         lambda trial: {"learning_rate": rates[trial.number]}, n_trials=2, backend="optuna"
     )
     assert best.run_id == "1"
+
+
+def test_a_new_head_may_change_the_kind_of_problem(trained, tmp_path):
+    def new_head(source, **fields):
+        return AutoModelForSequenceClassification.from_pretrained(source, ignore_mismatched_sizes=True, **fields)
+
+    ids, values = torch.tensor([[5, 6], [7, 8]]), torch.tensor([0.5, 7.0])
+    regressor = new_head(trained(), num_labels=1, path_weights=None)
+    output = regressor(ids, labels=values)
+    assert_close(output.loss, ((output.logits[:, 0] - values) ** 2).mean())
+
+    regressor.config.update({"problem_type": "regression", "target_mean": 400_000.0})
+    assert_close(regressor.half()(ids).logits, output.logits + 400_000, atol=1, rtol=0)
+    regressor.save_pretrained(tmp_path)
+    assert new_head(tmp_path, num_labels=3, problem_type="single_label_classification")(ids).logits.abs().max() < 10

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from datasets import Dataset
-from samples import CUES, QUICK, reviews
+from samples import CUES, QUICK, pairs, reviews
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
@@ -58,14 +58,6 @@ def test_a_table_and_given_validation_rows():
     assert classifier.summary_.rows == {"train": 150, "validation": 30}
 
 
-def pairs(rows, seed):
-    (first, one), (second, other) = reviews(rows, seed), reviews(rows, seed + 1)
-    order = random.Random(seed).sample(range(rows), rows)
-    return [f"{first[a]} {second[b]}" for a, b in enumerate(order)], [
-        sorted({one[a], other[b]}) for a, b in enumerate(order)
-    ]
-
-
 def test_multi_label_from_lists_or_a_matrix():
     (texts, labels), (new_texts, new_labels) = pairs(300, 0), pairs(30, 5)
     classifier = fitted(texts, labels)
@@ -104,23 +96,44 @@ def test_long_texts_are_read_whole_and_cut_rows_are_counted():
     classifier = fitted([*texts, "the " * 5000], [*labels, "apple"], validation_fraction=0)
     assert classifier.summary_.rows_cut == 1
     for filler, read in ((4000, True), (4096, False)):
-        scores = classifier.predict_proba(["the " * filler + cue for cue in ("lassi chutney", "crisp cider")])
-        assert (abs(scores[0] - scores[1]).max() > 0.01) == read
+        scores = classifier.predictor_.predict(["the " * filler + cue for cue in ("lassi chutney", "crisp cider")])
+        assert (abs(scores.logits[0] - scores.logits[1]).max() > 0.01) == read
 
 
-def test_going_on_from_a_model(trained):
-    old = TextClassifier.from_pretrained(trained())
-    still = {"start_from": trained(), "epochs": 1, "learning_rate": 0, "calibrate": False}
-    texts, labels = reviews()
-    two_classes = zip(*(row for row in zip(texts, labels, strict=True) if row[1] != "apple"), strict=True)
-    same = TextClassifier(**still).fit(*map(list, two_classes))
-    assert same.classes_.tolist() == old.classes_.tolist()
-    assert same.model_.config.path_weights is None
+def test_class_label_columns_and_integer_tables_keep_their_types():
+    rows = Dataset.from_dict(dict(zip(["text", "label"], reviews(), strict=True))).class_encode_column("label")
+    assert fitted(rows["text"], rows["label"]).score(rows["text"], rows["label"]) == 1
+    table = rows.to_pandas()
+    assert fitted(table).predict(table["text"]).tolist() == table["label"].tolist()
 
-    renamed = TextClassifier(**still).fit(*reviews(names=["horse", "apple", "mango"]))
-    assert renamed.classes_.tolist() == ["apple", "horse", "mango"]
-    assert_close(renamed.model_.head.linear.weight[[0, 2]], old.model_.head.linear.weight[[0, 1]])
-    assert not torch.equal(renamed.model_.head.linear.weight[1], old.model_.head.linear.weight[2])
+
+def test_a_table_of_ticks_names_the_labels():
+    texts, labels = pairs(300, 0)
+    ticks = pd.DataFrame({name: [int(name in row) for row in labels] for name in CUES})
+    classifier = fitted(texts, ticks)
+    assert classifier.classes_.tolist() == list(CUES)
+    assert (classifier.predict(texts) == ticks).to_numpy().mean() > 0.95
+
+
+def test_the_callers_random_state_is_left_alone():
+    def states():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+    random.random(), np.random.rand(1000), torch.rand(1)
+    before = states()
+    fitted(epochs=1)
+    assert states() == before
+
+
+@pytest.mark.parametrize("name", ["loss.py", "config.json"])
+def test_saving_never_replaces_the_users_own_files(name, trained, tmp_path):
+    classifier = TextClassifier.from_pretrained(trained())
+    for _ in ("new", "over a model"):
+        classifier.save_pretrained(tmp_path / "model")
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(UserError, match=name):
+        classifier.save_pretrained(tmp_path)
+    assert (tmp_path / name).read_text() == "{}"
 
 
 def test_scikit_learn_tools():

@@ -1,14 +1,15 @@
 import json
 
 import pytest
-from samples import CUES, QUICK, reviews, tiny_bert, write_csv
+from samples import CUES, QUICK, pairs, reviews, tiny_bert, write_csv
+from sklearn.metrics import f1_score
 
 from hf_textclf import TextClassifier, UserError
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.loading import Splits
 from hf_textclf.training.distillation import cache
 from hf_textclf.training.distillation.augmenting import MASK, augmented
-from hf_textclf.training.distillation.lesson import Lesson
+from hf_textclf.training.distillation.lesson import Lesson, labelled_by_teacher
 from hf_textclf.training.distillation.teacher import Teacher
 from hf_textclf.training.settings import Settings
 
@@ -81,3 +82,15 @@ def test_the_cache_drops_its_oldest_entries(monkeypatch):
     monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 50)
     assert cache.cache_entry("new").exists()
     assert not old.exists()
+
+
+def test_a_multi_label_teacher_keeps_its_own_thresholds(tmp_path):
+    texts, labels = pairs(150, 0)
+    teacher = TextClassifier(**QUICK).fit(texts, labels)
+    teacher.model_.config.label_thresholds = [0.0, 0.5, 1.0]
+    teacher.save_pretrained(tmp_path)
+    expected = teacher.predict(texts)
+    assert labelled_by_teacher(texts, Settings(teacher=str(tmp_path))).labels.to_pylist() == expected
+    student = TextClassifier(**QUICK, teacher=tmp_path, augment=0).fit(*pairs(60, 5), validation=(texts, labels))
+    truth, theirs = ([[name in row for name in CUES] for row in rows] for rows in (labels, expected))
+    assert student.summary_.teacher["teacher"]["macro_f1"] == pytest.approx(f1_score(truth, theirs, average="macro"))

@@ -44,7 +44,7 @@ def labelled_by_teacher(source: Any, settings: Settings) -> LabelledData:
     teacher, texts = Teacher(settings.teacher), _texts(source, settings)
     logger.info("The data has no labels, so the student copies the teacher.")
     kind, names = teacher.labels.problem_type, teacher.label_names(settings.teacher_labels)
-    labels: Any = _predictions(teacher.scores(texts), teacher.labels).decisions
+    labels: Any = _predictions(teacher.scores(texts), teacher.labels, teacher.thresholds).decisions
     if kind != "regression":
         labels = [np.array(names, dtype=object)[row] for row in labels]
     data = from_lists(texts, labels, kind)
@@ -118,7 +118,8 @@ class Lesson:
                 "megabytes": round(sum(weights.nbytes for weights in model.state_dict().values()) / 1e6, 1),
             }
         ours = student.predict(texts)
-        theirs = _predictions(self._scores(texts, labels), labels)
+        thresholds = [self.teacher.thresholds[column] for column in self.teacher.columns_for(labels, self.renames)]
+        theirs = _predictions(self._scores(texts, labels), labels, thresholds)
         if not isinstance(data, TeacherLabelled):
             for who, predictions in (("student", ours), ("teacher", theirs)):
                 name, value = next(
@@ -137,5 +138,6 @@ def _texts(source: Any, settings: Settings) -> list[str]:
     return load_unlabelled(source, settings).to_pylist()
 
 
-def _predictions(logits: np.ndarray, labels: LabelSpace) -> Predictions:
-    return Predictions(logits, np.ones(len(logits), bool), TextClfConfig(**label_fields(labels)))
+def _predictions(logits: np.ndarray, labels: LabelSpace, thresholds: list[float]) -> Predictions:
+    config = TextClfConfig(**label_fields(labels), label_thresholds=thresholds)
+    return Predictions(logits, np.ones(len(logits), bool), config)

@@ -55,6 +55,11 @@ class Teacher:
     def labels(self) -> LabelSpace:
         return label_space(self.model.config)
 
+    @property
+    def thresholds(self) -> list[float]:
+        """For multi-label. A model of ours has its own."""
+        return getattr(self.model.config, "label_thresholds", None) or [0.5] * self.model.config.num_labels
+
     @cached_property
     def fingerprint(self) -> str:
         digest = xxhash.xxh3_128(f"{self.model.config.to_json_string()}{sorted(self.tokenizer.get_vocab())}".encode())
