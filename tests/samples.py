@@ -39,8 +39,8 @@ def write_csv(path, texts, labels):
     return path
 
 
-def tiny_bert(folder, labels=None):
-    """Saves a random two-layer BERT whose vocabulary covers `reviews`; with `labels`, as a classifier."""
+def tiny_bert(folder, labels=None, layers=2):
+    """Saves a random BERT whose vocabulary covers `reviews`; with `labels`, as a classifier."""
     import torch
     from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
 
@@ -50,7 +50,7 @@ def tiny_bert(folder, labels=None):
         ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters, *(f"##{c}" for c in letters)]
     )
     BertTokenizer({token: index for index, token in enumerate(tokens)}).save_pretrained(folder)
-    shape = {"hidden_size": 24, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
+    shape = {"hidden_size": 24, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": layers}
     config = BertConfig(vocab_size=len(tokens), max_position_embeddings=64, **shape)
     if labels:
         config.id2label = dict(enumerate(labels))

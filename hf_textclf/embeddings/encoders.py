@@ -25,9 +25,9 @@ _LAYER_NAMES = {
 
 
 def encoder_embeddings(
-    source: str, texts: list[str], width: int, limit: int | None, layers: int = 0, layers_required: bool = False
+    source: str, texts: list[str], width: int, limit: int | None, depths: tuple[int, ...], layers_required: bool
 ) -> Embeddings:
-    """With `layers`, a narrow BERT-style encoder also gives that many layers, and its embeddings keep their width."""
+    """A narrow BERT-style encoder also gives layers: the first of `depths` that it has. They fix the width."""
     remedy = "Check the id and the connection, or train without a download: --embeddings random"
     with explained(f"The encoder {source} cannot be loaded", remedy):
         original = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -43,6 +43,7 @@ def encoder_embeddings(
         tokenizer = wrap(backend, original.pad_token or original.eos_token or original.unk_token, original.unk_token)
         vectors = table[kept]
     name = Path(source).resolve().name if Path(source).is_dir() else source
+    layers = next((depth for depth in depths if _is_bert(encoder, depth)), min(depths, default=0))
     if layers and (layers_required or (_is_bert(encoder, layers) and table.shape[1] <= WIDEST_DEFAULT_LAYERS)):
         return Embeddings(tokenizer, vectors, name, *_first_layers(encoder, layers, source))
     return Embeddings(tokenizer, principal_components(vectors, width), name)
@@ -105,4 +106,5 @@ def _first_layers(encoder: PreTrainedModel, layers: int, source: str) -> tuple[d
             state |= {f"{ours}.{new}.{kind}": weights[f"{theirs}.{old}.{kind}"] for old, new in _LAYER_NAMES.items()}
     names = ("hidden_size", "intermediate_size", "num_attention_heads", "layer_norm_eps")
     fields = {name: getattr(config, name) for name in names}
-    return fields | {"max_position_embeddings": len(positions), "layers_pretrained": True}, state
+    fields |= {"num_hidden_layers": layers, "max_position_embeddings": len(positions), "layers_pretrained": True}
+    return fields, state

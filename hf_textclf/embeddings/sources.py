@@ -29,7 +29,7 @@ class Request:
     width: int
     max_vocabulary: int | None
     seed: int
-    layers: int = 0  # how many of an encoder's layers the model could use
+    depths: tuple[int, ...] = ()  # numbers of an encoder's layers that the model could use, best first
     layers_required: bool = False
 
 
@@ -53,4 +53,4 @@ def load_embeddings(source: str, request: Request) -> Embeddings:
             f"There is no file {source}. Give --embeddings auto, random, word2vec, a vector file or an encoder's id."
         )
     source = str(path) if path.is_dir() else source
-    return encoder_embeddings(source, sample, request.width, limit, request.layers, request.layers_required)
+    return encoder_embeddings(source, sample, request.width, limit, request.depths, request.layers_required)

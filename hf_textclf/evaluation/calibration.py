@@ -12,7 +12,8 @@ from hf_textclf.models.loss import classification_loss
 # These priors count against the summed loss, so they decide with ten rows and fade with thousands.
 _PULL_TO_UNSCALED = 2.0
 _PULL_TO_EQUAL_PATHS = 4.0
-_POSITIVES_FOR_OWN_THRESHOLD = 20
+_POSITIVES_FOR_OWN_THRESHOLD = 5
+_MICRO_F1_WEIGHT = 0.3
 _THRESHOLDS = np.linspace(0.02, 0.9, 89)
 
 
@@ -59,7 +60,7 @@ def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> list[float]:
     # Smoothing finds the middle of a plateau rather than a lucky spike.
     kernel = np.exp(-0.5 * ((_THRESHOLDS[:, None] - _THRESHOLDS) / 0.04) ** 2)
     f1 = kernel @ f1 / kernel.sum(1, keepdims=True) - 1e-6 * np.abs(_THRESHOLDS - 0.5)[:, None]
-    common = _THRESHOLDS[(f1[:, :-1].mean(1) + f1[:, -1]).argmax()]
+    common = _THRESHOLDS[(f1[:, :-1].mean(1) + _MICRO_F1_WEIGHT * f1[:, -1]).argmax()]
     own = _THRESHOLDS[f1[:, :-1].argmax(0)]
     trust = positives / (positives + _POSITIVES_FOR_OWN_THRESHOLD)
     return (trust * own + (1 - trust) * common).round(4).tolist()

@@ -128,9 +128,14 @@ def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) 
         width=settings.config.get("embedding_dim", width),
         max_vocabulary=settings.max_vocabulary,
         seed=settings.seed,
-        layers=config.num_hidden_layers if wants_layers else 0,
+        depths=_depths(texts.nbytes, settings, config) if wants_layers else (),
         layers_required=bool(settings.pretrained_layers),
     )
+
+
+def _depths(text_bytes: int, settings: Settings, config: TextClfConfig) -> tuple[int, ...]:
+    deeper = "num_hidden_layers" not in settings.config and text_bytes <= recipe.MAX_BYTES_FOR_DEEP_LAYERS
+    return (recipe.DEEP_LAYERS, config.num_hidden_layers) if deeper else (config.num_hidden_layers,)
 
 
 def _embedding_fields(embeddings: Embeddings, settings: Settings) -> dict[str, Any]:

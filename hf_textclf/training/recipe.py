@@ -1,7 +1,7 @@
 """The defaults: one recipe for all data, scaled by the data's size."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ TRAINER_DEFAULTS = {"warmup_steps": 0.1, "max_grad_norm": 5.0}
 LABEL_BALANCE = 0.5
 # On more text than this, pretrained layers take many minutes on a CPU.
 MAX_BYTES_FOR_PRETRAINED_LAYERS = 1_500_000
+# Little text can afford more of them, and needs them most.
+DEEP_LAYERS, MAX_BYTES_FOR_DEEP_LAYERS = 4, 400_000
 
 # Regularisation fades from its first value to its second as the text grows between these numbers of tokens.
 SCARCE_TOKENS, PLENTY_TOKENS = 300_000, 700_000
@@ -73,7 +75,10 @@ def step_share(batch: int) -> float:
 
 
 def pace(config: TextClfConfig) -> Pace:
-    return PRETRAINED_LAYERS_PACE if getattr(config, "layers_pretrained", False) else PACES[config.model_type]
+    if not getattr(config, "layers_pretrained", False):
+        return PACES[config.model_type]
+    usual = PRETRAINED_LAYERS_PACE  # for two layers; a deeper stack needs smaller steps
+    return replace(usual, learning_rate=usual.learning_rate * min(2 / config.num_hidden_layers, 1))
 
 
 def batch_size(rows: int, tokens: int) -> int:

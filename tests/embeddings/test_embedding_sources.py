@@ -93,3 +93,13 @@ def test_pruning_keeps_the_datas_script_and_its_reading():
 def test_other_scripts_without_spaces_are_read_by_character():
     _, tokenizer = build_model(["とてもよかったです", "がっかりでした"], ["a", "b"], embeddings="random")
     assert tokenizer.tokenize("とてもがっかり") == list("とてもがっかり")
+
+
+def test_little_text_takes_more_pretrained_layers(tmp_path, monkeypatch):
+    def depth(**settings):
+        return build_model(*reviews(), model="attention", embeddings=encoder, **settings)[0].config.num_hidden_layers
+
+    encoder = tiny_bert(tmp_path, layers=5)
+    assert (depth(), depth(num_hidden_layers=3), depth(pretrained_layers=False)) == (4, 3, 2)
+    monkeypatch.setattr("hf_textclf.training.recipe.MAX_BYTES_FOR_DEEP_LAYERS", 100)
+    assert depth() == 2
