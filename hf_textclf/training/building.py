@@ -80,6 +80,7 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
         **recipe.regularisation(int(ids.lengths.sum()), labels.problem_type, bool(embeddings.layers)),
         **_embedding_fields(embeddings, settings),
         **target_fields(labels, targets, settings),
+        **(recipe.STUDENT_SHAPES.get(family, {}) if settings.teacher else {}),
     }
     config = family_config(family, fields, settings)
     if clash := next((key for key, value in embeddings.config.items() if getattr(config, key) != value), None):

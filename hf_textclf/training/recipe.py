@@ -30,6 +30,8 @@ WEIGHT_DECAY = (0.2, 0.05)
 # Pretrained layers expect their inputs whole, and a teacher's soft scores regularise by themselves.
 PRETRAINED_LAYERS_DROPOUTS = {"embedding_dropout": 0.1, "word_dropout": 0.1, "classifier_dropout": 0.1}
 STUDENT_REGULARISATION = {"embedding_dropout": 0.1, "word_dropout": 0, "classifier_dropout": 0.1, "label_smoothing": 0}
+# A teacher gives enough examples to learn longer phrases from.
+STUDENT_SHAPES = {"cnn": {"kernel_sizes": [1, 2, 3, 5]}}
 
 MAX_FOLDER_BYTES = 59_000_000
 MIN_NGRAM_BYTES = 8_000_000
