@@ -49,7 +49,7 @@ class TextCNNModel(TextClfModel):
         self.pooler = Pooler(config.pooling, config.num_filters)
         self.only_winners_count = config.pooling == "max" and not config.batch_norm
         if self.only_winners_count and config.num_hidden_layers == 1:
-            self.tokens_per_batch = 65536
+            self.tokens_per_batch, self.spare_texts = 131072, 64
             self.reduced_precision = torch.float16  # it only adds rows, so it can have the more exact 16-bit type
         return config.num_filters * len(config.kernel_sizes)
 

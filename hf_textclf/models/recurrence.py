@@ -31,7 +31,7 @@ def tanh(values: Tensor) -> Tensor:
     """torch's sigmoid is several times quicker than its tanh on some CPUs."""
     if values.dtype != torch.float32 or values.requires_grad:
         return values.tanh()
-    return (values + values).sigmoid_().mul_(2).sub_(1)
+    return torch.rsub((values + values).sigmoid_(), -1, alpha=-2)  # 2σ(2x) − 1
 
 
 def in_direction(run: Callable[[Tensor], Tensor], vectors: Vectors, backwards: bool) -> Tensor:
