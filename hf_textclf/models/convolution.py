@@ -83,8 +83,10 @@ class Convolution(nn.Module):
             return sums
         if self.training and layout.lengths.sum() > 1:
             return torch.zeros_like(sums).index_put((layout.mask,), norm(sums[layout.mask]).to(sums.dtype))
-        flat = F.batch_norm(sums.flatten(0, 1), norm.running_mean, norm.running_var, norm.weight, norm.bias)
-        return flat.view(sums.shape)
+        # Written out, because torch 2.11 cannot export F.batch_norm for a number of windows that depends on the data.
+        assert norm.running_mean is not None and norm.running_var is not None
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        return torch.addcmul(norm.bias - norm.running_mean * scale, sums, scale).to(sums.dtype)
 
 
 def _sum_rows(rows: Tensor, windows: Tensor) -> Tensor:

@@ -30,7 +30,9 @@ class Layout:
         # The spare position gives a batch of empty texts a width.
         real = torch.cat([real, real.new_zeros(texts, 1)], dim=1)
         positions = torch.arange(width + 1, device=inputs.device)
-        order = torch.where(real, positions, positions + width + 1).argsort(dim=1)[:, :max_tokens]
+        order = torch.where(real, positions, positions + width + 1).argsort(dim=1)
+        # Not a slice, whose width torch 2.11's exporter takes to depend on the data.
+        order = order.index_select(1, torch.arange(torch.sym_min(width + 1, max_tokens), device=inputs.device))
         return cls(lengths, order.shape[1], padded=True, order=order)
 
     @cached_property
