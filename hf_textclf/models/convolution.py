@@ -73,8 +73,8 @@ class Convolution(nn.Module):
         else:
             layout = Layout((text.lengths - edge).clamp(min=1), torch.sym_max(text.width - edge, 1), text.padded)
         indices = F.pad(indices * self.size, (edge if self.wide else 0, edge)) if edge else indices
-        slots = [indices[:, slot : slot + layout.width] + slot for slot in range(1, self.size)]
-        windows = torch.stack([indices[:, : layout.width], *slots], dim=2)
+        slots = [indices.narrow(1, slot, layout.width) + slot for slot in range(1, self.size)]
+        windows = torch.stack([indices.narrow(1, 0, layout.width), *slots], dim=2)
         return table.view(-1, self.filters), windows, layout
 
     def _normalise(self, sums: Tensor, layout: Layout) -> Tensor:
