@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import datasets
+import numpy as np
 from transformers import CONFIG_NAME, Trainer, set_seed
 
 from hf_textclf.data.labelled import LabelledData
@@ -20,7 +21,8 @@ from hf_textclf.training.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_FEWEST_STEPS = 200
+# Little data gets more epochs, to reach these steps. With few labels, more would only overfit the teacher.
+_STEPS_PER_LABEL, _STEP_RANGE = 25, (100, 200)
 
 
 def fine_tuned(source: str, data: LabelledData, seed: int) -> Teacher:
@@ -39,7 +41,9 @@ def fine_tuned(source: str, data: LabelledData, seed: int) -> Teacher:
 
 
 def _fine_tune(teacher: Teacher, data: LabelledData, seed: int, folder: Path) -> None:
-    rows = {"input_ids": teacher.encode(data.texts.to_pylist()), "labels": LabelSpace.of(data).encode(data)}
+    labels = LabelSpace.of(data)
+    rows = {"input_ids": teacher.encode(data.texts.to_pylist()), "labels": labels.encode(data)}
+    steps = np.clip(_STEPS_PER_LABEL * len(labels.names), *_STEP_RANGE)
     batch_size = 16 if len(data) < 4000 else 32
     with tempfile.TemporaryDirectory() as scratch:
         arguments = training_arguments(
@@ -48,7 +52,7 @@ def _fine_tune(teacher: Teacher, data: LabelledData, seed: int, folder: Path) ->
             learning_rate=1e-4 if teacher.model.num_parameters() < 50e6 else 3e-5,
             weight_decay=0.01,
             max_grad_norm=1.0,
-            num_train_epochs=min(max(3, math.ceil(_FEWEST_STEPS * batch_size / len(data))), 10),
+            num_train_epochs=min(max(3, math.ceil(steps * batch_size / len(data))), 10),
             per_device_train_batch_size=batch_size,
             train_sampling_strategy="group_by_length",
             save_strategy="no",
