@@ -19,6 +19,8 @@ from hf_textclf.models.classification import Scores, TextClfForSequenceClassific
 
 # Smaller jobs are over too soon to be worth a less exact answer.
 MIN_TOKENS_TO_REDUCE = 30_000
+# Rounding errors grow with depth: through four layers, they can move a probability by more than 0.01.
+MAX_LAYERS_TO_REDUCE = 2
 MAX_LOGITS_AT_ONCE = 2**24
 WARM_UP_TEXTS = 64  # recurrent layers project tokens only for a batch of some size
 
@@ -67,8 +69,10 @@ class Predictor:
         return Predictions(logits, readable, self.model.config)
 
     def _reduced_precision(self) -> torch.dtype | None:
+        if self.exact or self.model.config.num_hidden_layers > MAX_LAYERS_TO_REDUCE:
+            return None
         weight, dtype = self.model.head.linear.weight, self.model.model.reduced_precision
-        return dtype if not self.exact and weight.is_cpu and weight.dtype == torch.float32 and is_fast(dtype) else None
+        return dtype if weight.is_cpu and weight.dtype == torch.float32 and is_fast(dtype) else None
 
     def collect(self, ids: TokenIds, pick: Callable[[Scores], Any]) -> list[np.ndarray]:
         """Run the model over at least one text, and gather the tensors that `pick` takes from each batch's scores."""

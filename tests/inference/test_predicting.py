@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from samples import reviews
+from samples import QUICK, reviews
 from variants import every_family
 
 from hf_textclf import TextClassifier, TextCNNConfig
@@ -50,6 +50,16 @@ def test_reduced_precision_stays_close_and_needs_the_hardware(family, trained, m
         monkeypatch.setattr(predictor, "is_fast", lambda dtype, capable=capable: capable)
         difference = np.abs(TextClassifier.from_pretrained(trained(family)).predict_proba(MANY[:300]) - exact).max()
         assert 0 < difference <= 0.01 if capable else difference == 0
+
+
+@every_family
+def test_a_deep_model_stays_in_float32(family, monkeypatch):
+    monkeypatch.setattr(predictor, "MIN_TOKENS_TO_REDUCE", 1000)
+    monkeypatch.setattr(predictor, "is_fast", lambda dtype: True)
+    classifier = TextClassifier(family, **QUICK | {"num_hidden_layers": 3, "max_steps": 2}).fit(*reviews())
+    usual = classifier.predict_proba(MANY[:300])
+    classifier.predictor_.exact = True
+    np.testing.assert_array_equal(usual, classifier.predict_proba(MANY[:300]))
 
 
 def predictions(logits, **fields):
