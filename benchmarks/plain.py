@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-TOKENS_PER_BATCH = 2048  # the quickest of 1,024 to 16,384 for these modules
+TOKENS_PER_BATCH = 2048
 
 
 class Plain(nn.Module):
