@@ -69,6 +69,9 @@ class LabelledData:
         names, counts = self.label_occurrences()[1].value_counts().flatten()
         return dict(zip(names.to_pylist(), counts.to_pylist(), strict=True))
 
+    def with_labels(self, labels: pa.Array | pa.ChunkedArray, **changes: Any) -> "LabelledData":
+        return replace(self, table=self.table.set_column(1, "label", labels), **changes)
+
     def label_occurrences(self) -> tuple[np.ndarray, pa.Array]:
         """Every label of every row: the row's index, and the label."""
         labels = self.labels.combine_chunks()
@@ -133,7 +136,7 @@ def _renamed(data: LabelledData, names: tuple[str, ...]) -> LabelledData:
     """A matrix's labels, which are its columns' positions, under these names."""
     lists = data.labels.combine_chunks()
     named = pa.ListArray.from_arrays(lists.offsets, pa.array(names).take(lists.values.cast(pa.int32())))
-    return replace(data, table=data.table.set_column(1, "label", named), declared_names=names)
+    return data.with_labels(named, declared_names=names)
 
 
 def _as_list(values: Any, what: str) -> list[Any]:

@@ -57,9 +57,9 @@ def file_embeddings(path: Path, texts: list[str], limit: int | None) -> Embeddin
     file = VectorFile(path)
     chinese_words = detect_language(texts) == "zh" and _has_chinese_words(file)
     splitter = WordSplitter(chinese_words)
-    counts = splitter.count(texts)
+    counts = as_split = splitter.count(texts)
     if chinese_words and not is_segmented(texts):
-        counts, candidates = WordSplitter(False).count(texts), _substrings(counts)
+        counts, candidates = WordSplitter(False).count(texts), _substrings(as_split)
     else:
         candidates = set()
     own = splitter.commonest(counts, room + len(SPECIAL))
@@ -76,7 +76,7 @@ def file_embeddings(path: Path, texts: list[str], limit: int | None) -> Embeddin
     guesses = torch.randn(len(missing), file.width) * vectors.std(correction=0) / 2
     tokenizer = splitter.tokenizer(known + missing)
     if candidates:
-        counts = _segmented(splitter.count(texts), tokenizer.backend_tokenizer)
+        counts = _segmented(as_split, tokenizer.backend_tokenizer)
     covered = [count for word, count in counts.items() if word in found]
     logger.info(
         "Coverage: %s has vectors for %s of the data's %s distinct words, and %.1f%% of its running words.",

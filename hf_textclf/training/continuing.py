@@ -1,7 +1,6 @@
 """--from: a trained model, made ready for the same or new labels."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -45,13 +44,12 @@ def typed_as_before(splits: Splits, settings: Settings) -> Splits:
 
 
 def _as_values(data: LabelledData) -> LabelledData:
-    table = data.table.set_column(1, "label", data.labels.cast(pa.float64()))
-    return replace(data, table=table, problem_type="regression", declared_names=None)
+    return data.with_labels(data.labels.cast(pa.float64()), problem_type="regression", declared_names=None)
 
 
 def _as_lists(data: LabelledData) -> LabelledData:
     lists = pa.ListArray.from_arrays(range(len(data) + 1), data.labels.combine_chunks())
-    return replace(data, table=data.table.set_column(1, "label", lists), problem_type="multi")
+    return data.with_labels(lists, problem_type="multi")
 
 
 def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:

@@ -63,8 +63,9 @@ class Settings:
         for name, least in (("epochs", 1), ("batch_size", 1), ("max_vocabulary", 10), ("seed", 0), ("augment", 0)):
             if (value := getattr(self, name)) is not None and not least <= value < 2**32:
                 raise UserError(f"{name} is {value}. Give a whole number from {least} up.")
-        for name in _NOT_SETTABLE.keys() & {key for key, value in (self.config | self.trainer).items() if value}:
-            raise UserError(f"{name} cannot be set: {_NOT_SETTABLE[name]}. Leave it out.")
+        for name, value in (self.config | self.trainer).items():
+            if name in _NOT_SETTABLE and value:
+                raise UserError(f"{name} cannot be set: {_NOT_SETTABLE[name]}. Leave it out.")
         for name in ("gradient_accumulation_steps", "per_device_eval_batch_size"):
             if self.trainer.get(name, 1) < 1:
                 raise UserError(f"{name} is {self.trainer[name]}. Give a whole number from 1 up.")

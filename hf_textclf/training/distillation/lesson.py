@@ -118,7 +118,7 @@ class Lesson:
                 "megabytes": round(sum(weights.nbytes for weights in model.state_dict().values()) / 1e6, 1),
             }
         ours = student.predict(texts)
-        thresholds = [self.teacher.thresholds[column] for column in self.teacher.columns_for(labels, self.renames)]
+        thresholds = np.take(self.teacher.thresholds, self.teacher.columns_for(labels, self.renames)).tolist()
         theirs = _predictions(self._scores(texts, labels), labels, thresholds)
         if not isinstance(data, TeacherLabelled):
             for who, predictions in (("student", ours), ("teacher", theirs)):
