@@ -19,10 +19,9 @@ from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.loading import load_for_evaluation
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.report import write_report
-from hf_textclf.inference.explanation import Explanation, explain
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.predictor import Predictor
-from hf_textclf.inference.words import Words
+from hf_textclf.explaining.explanation import Explanation, explain
+from hf_textclf.explaining.words import Words
+from hf_textclf.prediction.predictor import Predictor
 
 DELETED_SHARE = 0.2
 RANDOM_DRAWS = 5
@@ -36,7 +35,7 @@ def main() -> None:
     parser.add_argument("data", help="a folder of splits; its test split is used")
     parser.add_argument("--rows", type=int, default=2000, help="texts to measure faithfulness on")
     given = parser.parse_args()
-    predictor, data = load_predictor(given.model), load_for_evaluation(given.data)
+    predictor, data = Predictor.from_pretrained(given.model), load_for_evaluation(given.data)
     texts, generator = data.texts.to_pylist(), np.random.default_rng(0)
     print(f"{type(predictor.model).__name__}, {torch.get_num_threads()} threads")
 
@@ -65,7 +64,7 @@ def probability_drops(predictor: Predictor, texts: list[str], generator: np.rand
 
     def drop(order: Callable[[Explanation], np.ndarray]) -> float:
         shortened = [without(each, order(each)[: math.ceil(DELETED_SHARE * len(each.words))]) for each in explanations]
-        after = predictor.predict(shortened).probabilities[np.arange(len(texts)), labels]
+        after = predictor.score(shortened).probabilities[np.arange(len(texts)), labels]
         return statistics.mean(each.score for each in explanations) - float(after.mean())
 
     top = drop(lambda each: np.argsort([-word.contribution for word in each.words]))

@@ -25,8 +25,8 @@ from transformers import (
 from workbench import Workbench, seconds
 
 from hf_textclf.data.loading import load_splits
-from hf_textclf.training.run import train
 from hf_textclf.training.settings import Settings
+from hf_textclf.workflows.train import train
 
 BATCH_SIZE = 64
 

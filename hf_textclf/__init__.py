@@ -11,9 +11,11 @@ from .models.rcnn import TextRCNNConfig, TextRCNNForSequenceClassification, Text
 
 if TYPE_CHECKING:
     from .classifier import TextClassifier
+    from .prediction.predictor import Predictor
     from .training.building import build_model
 
 __all__ = [
+    "Predictor",
     "TextAttentionConfig",
     "TextAttentionForSequenceClassification",
     "TextAttentionModel",
@@ -32,7 +34,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that the predict command starts without scikit-learn or datasets.
-_LAZY = {"TextClassifier": ".classifier", "build_model": ".training.building"}
+_LAZY = {"Predictor": ".prediction.predictor", "TextClassifier": ".classifier", "build_model": ".training.building"}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,14 +14,13 @@ from transformers import PreTrainedTokenizerFast
 from hf_textclf.data.labelled import LabelledData, class_names, from_lists
 from hf_textclf.data.labels import label_name
 from hf_textclf.errors import UserError
-from hf_textclf.inference.explanation import Explanation, explain
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.explaining.explanation import Explanation, explain
 from hf_textclf.models import family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
-from hf_textclf.publishing.hub import find_summary, push_model
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.publishing.hub import push_model
 from hf_textclf.publishing.saving import check_replaceable, save_model
-from hf_textclf.publishing.summary import Summary
+from hf_textclf.storage.summary import Summary
 from hf_textclf.training.settings import Settings
 
 _NAMED = ("model", "embeddings", "embedding_mode", "problem_type", "epochs", "batch_size", "seed")
@@ -65,8 +64,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         `validation` is such a source or a pair (texts, labels). Without it, some rows are held out.
         """
-        from hf_textclf.training.inputs import load_data
-        from hf_textclf.training.run import train
+        from hf_textclf.workflows.inputs import load_data
+        from hf_textclf.workflows.train import train
 
         settings = Settings.of(self.get_params())
         if labels is None:
@@ -90,7 +89,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""
         predictor = self._fitted()
         parts = [predictions.decisions for predictions in predictor.stream(texts)]
-        decisions = np.concatenate(parts) if parts else predictor.predict([]).decisions
+        decisions = np.concatenate(parts) if parts else predictor.score([]).decisions
         if decisions.ndim == 1:
             return self.classes_[decisions] if decisions.dtype.kind == "i" else decisions
         if predictor.model.config.label_type == "matrix":
@@ -100,7 +99,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, labels], with columns in the order of `classes_`."""
-        return self._fitted().predict(texts).probabilities
+        return self._fitted().score(texts).probabilities
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """Each word's contribution to `label`, by default the best-scoring one. A notebook shows it in colour."""
@@ -139,9 +138,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         With `exact`, even large calls stay in float32.
         """
-        predictor = load_predictor(source, exact)
+        predictor = Predictor.from_pretrained(source, exact=exact)
         predictor.model.to(device)  # type: ignore[arg-type]
-        return cls(family_of(predictor.model))._adopt(predictor, find_summary(source))
+        return cls(family_of(predictor.model))._adopt(predictor, predictor.summary)
 
     @property
     def model_(self) -> TextClfForSequenceClassification:

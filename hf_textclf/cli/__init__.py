@@ -5,8 +5,6 @@ import os
 import sys
 from importlib import import_module
 
-import transformers
-
 from hf_textclf.cli.parser import parse
 from hf_textclf.errors import UserError, one_line
 
@@ -31,8 +29,9 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _show_our_notes_only() -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    # Through the environment, so that a command which needs no transformers does not import it.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("hf_textclf")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

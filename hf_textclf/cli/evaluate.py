@@ -9,26 +9,38 @@ from typing import Any
 
 from rich.console import Console
 
-from hf_textclf.cli.parser import read_options
+from hf_textclf.cli.parser import (
+    DATA_HELP,
+    MODEL_HELP,
+    add_read_options,
+    read_options,
+)
 from hf_textclf.cli.terminal import literal, print_table
 from hf_textclf.data.loading import load_for_evaluation
 from hf_textclf.evaluation.figures import all_figures
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.report import write_report
 from hf_textclf.evaluation.tables import overview, tables
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.pages import check_writable
-from hf_textclf.publishing.hub import find_summary
+from hf_textclf.explaining.pages import check_writable
+from hf_textclf.prediction.predictor import Predictor
 
 logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help=MODEL_HELP)
+    parser.add_argument("data", help=DATA_HELP)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--report", metavar="FILE.html", help="also write a report")
+    add_read_options(parser)
 
 
 def main(given: argparse.Namespace) -> None:
     report = Path(given.report).expanduser() if given.report else None
     if report:
         check_writable(report)
-    predictor = load_predictor(given.model)
-    summary = find_summary(given.model)
+    predictor = Predictor.from_pretrained(given.model)
+    summary = predictor.summary
     options = read_options(given, summary.columns if summary else None)
     data = load_for_evaluation(given.data, replace(options, problem_type=predictor.labels.problem_type))
     outcomes = Outcomes.of(predictor, data)

@@ -8,11 +8,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from hf_textclf.cli.parser import MODEL_HELP
 from hf_textclf.cli.terminal import literal, print_table
-from hf_textclf.inference.explanation import Explanation, explain
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.pages import write_page
-from hf_textclf.inference.word_attention import Attention
+from hf_textclf.explaining.explanation import Explanation, explain
+from hf_textclf.explaining.pages import write_page
+from hf_textclf.explaining.word_attention import Attention
+from hf_textclf.prediction.predictor import Predictor
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +24,16 @@ _SHADES, _ASCII_SHADES = " ░▒▓█", " .:*#"
 _NAME_WIDTH = 14
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help=MODEL_HELP)
+    parser.add_argument("--text", required=True, help="the text to explain")
+    parser.add_argument("--label", help="the label to explain (default: the predicted one)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--output", metavar="FILE.html", help="also write a page")
+
+
 def main(given: argparse.Namespace) -> None:
-    explanation = explain(load_predictor(given.model), given.text, given.label)
+    explanation = explain(Predictor.from_pretrained(given.model), given.text, given.label)
     if given.output:
         write_page(Path(given.output).expanduser(), explanation.to_html())
         logger.info("Wrote %s.", given.output)

@@ -7,12 +7,22 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from hf_textclf.cli.parser import read_options
+from hf_textclf.cli.parser import (
+    DATA_HELP,
+    add_read_options,
+    read_options,
+)
 from hf_textclf.cli.terminal import literal, print_table
 from hf_textclf.data.inspection import inspect_data
 from hf_textclf.data.messages import listed
 
 _MOST_LABELS = 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", help=DATA_HELP)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_read_options(parser)
 
 
 def main(given: argparse.Namespace) -> None:

@@ -8,17 +8,35 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hf_textclf.cli.parser import read_options
+from hf_textclf.cli.parser import (
+    MODEL_HELP,
+    add_read_options,
+    count,
+    read_options,
+    share,
+)
 from hf_textclf.data.json_text import json_lines
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.predictor import Predictor
-from hf_textclf.inference.tokenizing import chunks
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.tokenizing import chunks
 
 logger = logging.getLogger(__name__)
 
 _PREFIX = "predicted_"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help=MODEL_HELP)
+    parser.add_argument("file", nargs="?", help="a table or one text a line; - is standard input")
+    parser.add_argument("--text", action="append", help="a text to classify; may be repeated")
+    parser.add_argument("--top-k", type=count, metavar="K", help="also list the K best labels")
+    parser.add_argument("--min-score", type=share, metavar="S", help="give no label that scores below S")
+    parser.add_argument(
+        "--output", metavar="FILE", help="write the input's columns and ours to a .jsonl, .csv, .xlsx or .parquet file"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="let --output replace any file")
+    add_read_options(parser)
 
 
 def main(given: argparse.Namespace) -> None:
@@ -28,8 +46,8 @@ def main(given: argparse.Namespace) -> None:
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
     if given.output and not given.overwrite:
         _check_replaceable(Path(given.output).expanduser(), given.file)
-    predictor = load_predictor(given.model)
-    results = ((table, _results(predictor, texts, given)) for table, texts in _inputs(given))
+    predictor = Predictor.from_pretrained(given.model)
+    results = ((table, _results(predictor, texts, given)) for table, texts in _inputs(predictor, given))
     if given.output:
         from hf_textclf.data.writing import write_tables
 
@@ -41,18 +59,17 @@ def main(given: argparse.Namespace) -> None:
 
 
 def _results(predictor: Predictor, texts: pa.Array, given: argparse.Namespace) -> pa.Table:
-    parts = predictor.stream(texts) if len(texts) else [predictor.predict([])]
+    parts = predictor.stream(texts) if len(texts) else [predictor.score([])]
     return pa.concat_tables(part.table(given.top_k, given.min_score) for part in parts)
 
 
-def _inputs(given: argparse.Namespace) -> Iterator[tuple[pa.Table, pa.Array]]:
+def _inputs(predictor: Predictor, given: argparse.Namespace) -> Iterator[tuple[pa.Table, pa.Array]]:
     if given.text:
         yield from ((pa.table({"text": texts}), texts) for texts in chunks(given.text))
     else:
         from hf_textclf.data.rows import read_rows
-        from hf_textclf.publishing.hub import find_summary
 
-        summary = find_summary(given.model)
+        summary = predictor.summary
         yield from read_rows(given.file or "-", read_options(given, summary.columns if summary else None))
 
 

@@ -1,8 +1,16 @@
 import argparse
 
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.publishing.hub import find_summary, push_model
+from hf_textclf.cli.parser import MODEL_HELP
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.publishing.hub import push_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help=MODEL_HELP)
+    parser.add_argument("repo_id", help="such as owner/name")
+    parser.add_argument("--public", action="store_true", help="let anyone see the repository")
 
 
 def main(given: argparse.Namespace) -> None:
-    print(push_model(load_predictor(given.model), find_summary(given.model), given.repo_id, given.public))
+    predictor = Predictor.from_pretrained(given.model)
+    print(push_model(predictor, predictor.summary, given.repo_id, given.public))

@@ -1,23 +1,31 @@
 import argparse
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from hf_textclf.cli.parser import flat_settings
+from hf_textclf.cli.parser import DATA_HELP, _values, add_fields, add_read_options
 from hf_textclf.data.loading import Splits
-from hf_textclf.errors import UserError, one_line
+from hf_textclf.data.options import ReadOptions
+from hf_textclf.errors import UserError, explained, one_line
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.report import REPORT_NAME, write_report
-from hf_textclf.inference.pages import is_our_page
-from hf_textclf.training.inputs import load_data
-from hf_textclf.training.run import Trained, train
+from hf_textclf.explaining.pages import is_our_page
 from hf_textclf.training.run_folder import RunFolder
-from hf_textclf.training.settings import Settings
+from hf_textclf.training.settings import Settings, canonical_key, parse_yaml, read_yaml
+from hf_textclf.workflows.inputs import load_data
+from hf_textclf.workflows.train import Trained, train
 
 logger = logging.getLogger(__name__)
+
+_OPEN_ENDED = (
+    "Any field of the model's config or of TrainingArguments is a flag too, with a YAML value: "
+    "--kernel-sizes '[3, 4, 5]' --learning-rate 1e-3"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,44 @@ class Job:
         folder.check(bool(resume), bool(overwrite))
         splits = load_data(given.data, settings, validation, test)
         return cls(splits, settings, folder.path, bool(resume), bool(overwrite))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _OPEN_ENDED
+    parser.add_argument("data", help=DATA_HELP)
+    parser.add_argument("--output", metavar="DIR", help="folder for the finished model (required)")
+    parser.add_argument("--config", metavar="FILE.yaml", help="settings in a file; a flag overrides it")
+    parser.add_argument("--validation", metavar="FILE", help="rows for calibration (default: held out from the data)")
+    parser.add_argument("--test", metavar="FILE", help="rows that are scored once, at the end")
+    parser.add_argument("--resume", action="store_true", help="go on with the unfinished run in DIR")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace the model in DIR once the new one is complete"
+    )
+    add_fields(parser, Settings)
+    add_read_options(parser)
+
+
+def flat_settings(given: argparse.Namespace) -> dict[str, Any]:
+    """The YAML file's values under the flags'."""
+    values = read_yaml(given.config) if given.config else {}
+    run = {key: value for key in ("validation", "test", "output") if (value := getattr(given, key))}
+    switches = {key: True for key in ("resume", "overwrite") if getattr(given, key)}
+    return values | _other_flags(given.rest) | _values(given, Settings) | _values(given, ReadOptions) | run | switches
+
+
+def _other_flags(words: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    key = None
+    for word in (part for each in words for part in (each.split("=", 1) if each.startswith("--") else [each])):
+        if word.startswith("--"):
+            key = canonical_key(word[2:])
+            values[key] = True
+        elif key is None:
+            raise UserError(f"{word!r} follows no flag. See hf-textclf train --help.")
+        else:
+            with explained(f"The value of --{key} cannot be read", "Write it as in a YAML file"):
+                values[key], key = parse_yaml(f"[{word}]" if re.fullmatch(r"\d+(,\d+)+", word) else word), None
+    return values
 
 
 def main(given: argparse.Namespace) -> None:

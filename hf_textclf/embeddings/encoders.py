@@ -7,10 +7,10 @@ import torch
 from tokenizers import Tokenizer, normalizers
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
-from hf_textclf.embeddings.pruning import prune
-from hf_textclf.embeddings.scripts import is_segmented
-from hf_textclf.embeddings.vocabulary import SPECIAL, Embeddings, WordSplitter, wrap
 from hf_textclf.errors import UserError, explained
+from hf_textclf.text.pruning import prune
+from hf_textclf.text.scripts import is_segmented
+from hf_textclf.text.vocabulary import SPECIAL, Embeddings, WordSplitter, wrap
 
 ENCODER_VOCABULARY_SIZE = 29_000
 # Wider layers are too slow to be a default on a CPU.

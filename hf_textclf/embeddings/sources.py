@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hf_textclf.embeddings.encoders import encoder_embeddings
-from hf_textclf.embeddings.scripts import Language, detect_language
-from hf_textclf.embeddings.vocabulary import Embeddings
 from hf_textclf.embeddings.word_vectors import file_embeddings, random_embeddings, word2vec_embeddings
 from hf_textclf.errors import UserError
+from hf_textclf.text.scripts import Language, detect_language
+from hf_textclf.text.vocabulary import Embeddings
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from hf_textclf.embeddings.scripts import HAN, HAN_RUN, detect_language, is_segmented
 from hf_textclf.embeddings.vector_files import VectorFile
-from hf_textclf.embeddings.vocabulary import SPECIAL, Embeddings, WordSplitter
 from hf_textclf.errors import UserError, import_extra
+from hf_textclf.text.scripts import HAN, HAN_RUN, detect_language, is_segmented
+from hf_textclf.text.vocabulary import SPECIAL, Embeddings, WordSplitter
 
 logger = logging.getLogger(__name__)
 

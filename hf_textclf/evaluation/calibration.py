@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from hf_textclf.inference.predictor import Predictor
-from hf_textclf.inference.token_ids import TokenIds
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.loss import classification_loss
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.token_ids import TokenIds
 
 # These priors count against the summed loss, so they decide with ten rows and fade with thousands.
 _PULL_TO_UNSCALED = 2.0
@@ -19,12 +19,12 @@ _THRESHOLDS = np.linspace(0.02, 0.9, 89)
 
 def calibrate(predictor: Predictor, ids: TokenIds, targets: np.ndarray) -> None:
     config = predictor.model.config
-    readable, *paths = predictor.collect(ids, lambda scores: (scores.readable, *scores.paths))
+    paths, readable = predictor.path_logits(ids)
     if not readable.any():
         return
-    config.path_weights = fit_path_weights(np.stack(paths, axis=2)[readable], targets[readable], config)
+    config.path_weights = fit_path_weights(paths[readable], targets[readable], config)
     if predictor.labels.problem_type == "multi":
-        config.label_thresholds = fit_thresholds(predictor.predict_ids(ids).probabilities, targets > 0.5)
+        config.label_thresholds = fit_thresholds(predictor.score_ids(ids).probabilities, targets > 0.5)
 
 
 def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConfig) -> list[float]:

@@ -7,7 +7,7 @@ import evaluate
 import numpy as np
 
 from hf_textclf.evaluation.metrics import main_figures
-from hf_textclf.inference.predictions import Predictions
+from hf_textclf.prediction.predictions import Predictions
 
 
 def headline_metrics(predictions: Predictions, targets: np.ndarray) -> dict[str, float]:

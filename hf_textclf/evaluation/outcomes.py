@@ -6,8 +6,8 @@ import numpy as np
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
-from hf_textclf.inference.predictions import Predictions
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.prediction.predictions import Predictions
+from hf_textclf.prediction.predictor import Predictor
 
 
 @dataclass(frozen=True)

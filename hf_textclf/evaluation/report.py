@@ -14,9 +14,9 @@ from hf_textclf.evaluation.metrics import LabelCounts, confusions
 from hf_textclf.evaluation.mistakes import Mistakes
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.tables import MOST_CLASSES, overview, tables
-from hf_textclf.inference.explanation import explain
-from hf_textclf.inference.pages import render, write_page
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.explaining.explanation import explain
+from hf_textclf.explaining.pages import render, write_page
+from hf_textclf.prediction.predictor import Predictor
 
 REPORT_NAME = "report.html"
 MOST_MISTAKES = 12

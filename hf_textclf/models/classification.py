@@ -42,6 +42,9 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
         paths = self.head(pooled, batch.ids, batch.layout)
         return Scores(self.head.blend(paths, readable), readable, paths)
 
+    def scores(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Scores:
+        return self.score(Batch.of(input_ids, attention_mask, None, self.config.max_tokens))
+
     @can_return_tuple
     def forward(
         self,

@@ -13,9 +13,9 @@ import yaml
 from huggingface_hub import EvalResult, ModelCardData
 from transformers import PreTrainedConfig
 
-from hf_textclf.inference.predictions import label_space
 from hf_textclf.models.configuration import TextClfConfig
-from hf_textclf.publishing.summary import Summary
+from hf_textclf.prediction.predictions import label_space
+from hf_textclf.storage.summary import Summary
 
 CARD_NAME = "README.md"
 _TASK = "text-classification"

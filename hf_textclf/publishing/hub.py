@@ -1,20 +1,19 @@
 """Uploads a model to the Hub, and fetches the summary that was uploaded with one."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token, hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import validate_repo_id
 
 from hf_textclf.errors import UserError, explained, one_line
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.saving import write_model
-from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
+from hf_textclf.storage.summary import SUMMARY_NAME, Summary
 
 logger = logging.getLogger(__name__)
 
@@ -53,18 +52,6 @@ def push_model(
         with _hub_errors(repo_id):
             api.create_commit(repo_id, changes, commit_message=f"Upload {type(predictor.model).__name__}")
     return str(url)
-
-
-def find_summary(source: str | os.PathLike[str]) -> Summary | None:
-    """That of the model in a folder or on the Hub. A model is of use without one, so trouble is only noted."""
-    folder = Path(source).expanduser()
-    try:
-        return Summary.load(folder if folder.is_dir() else Path(hf_hub_download(str(source), SUMMARY_NAME)).parent)
-    except EntryNotFoundError:
-        return None
-    except (OSError, TypeError, ValueError) as error:
-        logger.warning("The %s of %s is left out: %s.", SUMMARY_NAME, source, one_line(error))
-        return None
 
 
 @contextmanager

@@ -7,9 +7,9 @@ import onnxruntime
 import torch
 
 from hf_textclf.errors import UserError
-from hf_textclf.inference.predictions import Predictions
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.prediction.predictions import Predictions
 
 TOLERANCE = 1e-4
 # Attention's memory grows with the square of the length, so a higher max_tokens is not checked to its end.

@@ -8,7 +8,7 @@ from transformers import CONFIG_NAME, PreTrainedConfig
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_textclf.errors import UserError, explained, import_extra
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.saving import replace_model
 
 GRAPH_NAME, TOKENIZER_NAME = "model.onnx", "tokenizer.json"
@@ -30,7 +30,7 @@ def export_onnx(predictor: Predictor, folder: Path, overwrite: bool = False) -> 
 
     def write(staging: Path) -> None:
         (staging / GRAPH_NAME).write_bytes(graph)
-        (staging / TOKENIZER_NAME).write_text(standalone_tokenizer(predictor.bulk.backend), "utf-8")
+        (staging / TOKENIZER_NAME).write_text(standalone_tokenizer(predictor.encoder.backend), "utf-8")
         (staging / CONFIG_NAME).write_text(_without_code(model.config), "utf-8")
 
     with explained(f"The export cannot be written in {folder}", "Free some space, or choose another folder"):

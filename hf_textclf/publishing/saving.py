@@ -12,9 +12,9 @@ from transformers import CONFIG_NAME
 
 from hf_textclf import models
 from hf_textclf.errors import UserError, explained
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.card import CARD_NAME, is_generated_card, model_card
-from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
+from hf_textclf.storage.summary import SUMMARY_NAME, Summary
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from torch import nn
 from transformers import TrainingArguments
 
 from hf_textclf.errors import explained
-from hf_textclf.inference.hardware import is_fast
+from hf_textclf.fast.hardware import is_fast
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.training import recipe

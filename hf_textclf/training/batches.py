@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hf_textclf.inference.token_ids import TokenIds
+from hf_textclf.text.token_ids import TokenIds
 
 MAX_BATCH_TOKENS = 32_768
 _LENGTH_NOISE = 0.1
@@ -23,9 +23,8 @@ class Examples(torch.utils.data.Dataset):
 
     def __getitems__(self, rows: np.ndarray) -> dict[str, Any]:
         """A whole batch at once, which DataLoader prefers to a row at a time."""
-        batch = self.ids.batch(rows)
-        labels = torch.from_numpy(self.targets[rows])
-        return {"input_ids": batch.ids, "attention_mask": batch.layout.mask, "labels": labels}
+        arrays = self.ids.padded(rows) | {"labels": self.targets[rows]}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 class LengthSampler(torch.utils.data.Sampler):

@@ -12,15 +12,15 @@ from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import check_trainable, load_texts
 from hf_textclf.embeddings.sources import Request, load_embeddings
-from hf_textclf.embeddings.vocabulary import Embeddings
 from hf_textclf.errors import UserError
-from hf_textclf.inference.loading import vocabulary_mark
-from hf_textclf.inference.predictor import Predictor
-from hf_textclf.inference.tokenizing import BulkTokenizer, chunks
 from hf_textclf.models import FAMILIES
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.embedding import EMBEDDING_STD
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.storage.loading import vocabulary_mark
+from hf_textclf.text.tokenizing import TextEncoder, chunks
+from hf_textclf.text.vocabulary import Embeddings
 from hf_textclf.training import recipe
 from hf_textclf.training.continuing import continued
 from hf_textclf.training.settings import Settings
@@ -70,7 +70,7 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
     targets = labels.encode(data)
     embeddings = load_embeddings(settings.embeddings, _request(texts, settings, family_config(family, {}, settings)))
     tokenizer = embeddings.tokenizer
-    ids = BulkTokenizer(tokenizer).encode_all(texts)
+    ids = TextEncoder(tokenizer).encode_all(texts)
     fields = {
         "vocab_size": len(tokenizer),
         "vocabulary_mark": vocabulary_mark(tokenizer, len(tokenizer)),
@@ -105,7 +105,7 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
     start_from_label_rates(model, targets)
     if model.head.ngrams:
         model.head.ngrams.importance.copy_(ngram_importance(model, ids))
-    return Start(Predictor(model, tokenizer), ids, targets)
+    return Start(Predictor.from_model(model, tokenizer), ids, targets)
 
 
 def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) -> Request:

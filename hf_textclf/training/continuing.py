@@ -12,10 +12,9 @@ from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.errors import UserError, explained
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.predictor import Predictor
 from hf_textclf.models import FAMILIES, family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.training.settings import Settings, config_keys
 from hf_textclf.training.start import Start, family_config, ngram_importance, start_from_label_rates, target_fields
 
@@ -29,7 +28,7 @@ def typed_as_before(splits: Splits, settings: Settings) -> Splits:
     """Whole numbers, or one label a row, read as classes. The old model may show that they are not."""
     if not settings.start_from or settings.reading.problem_type or splits.train.problem_type != "single":
         return splits
-    old, names = load_predictor(settings.start_from).labels, splits.train.label_names
+    old, names = Predictor.from_pretrained(settings.start_from).labels, splits.train.label_names
     if old.problem_type == "regression" and all(name.removeprefix("-").isdecimal() for name in names):
         retyped = _as_values
     elif old.problem_type == "multi" and any(position is not None for position in old.find(names)):
@@ -54,7 +53,7 @@ def _as_lists(data: LabelledData) -> LabelledData:
 
 def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
     assert settings.start_from
-    old = load_predictor(settings.start_from)
+    old = Predictor.from_pretrained(settings.start_from)
     family = family_of(old.model)
     if settings.model not in (None, family) or settings.embeddings != "auto":
         raise UserError(
@@ -74,10 +73,10 @@ def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) ->
     start_from_label_rates(model, targets)
     with explained(f"The settings change the shape of {settings.start_from}", "Leave them out, or leave out --from"):
         model.load_state_dict(_carried_over(old.model.state_dict(), model.state_dict(), known))
-    ids = old.bulk.encode_all(texts)
+    ids = old.encoder.encode_all(texts)
     if ngrams := model.head.ngrams:
         ngrams.importance.copy_(torch.where(ngrams.importance > 0, ngrams.importance, ngram_importance(model, ids)))
-    return Start(Predictor(model, old.tokenizer), ids, targets)
+    return Start(Predictor.from_model(model, old.tokenizer), ids, targets)
 
 
 def _kept_fields(old: TextClfForSequenceClassification, settings: Settings) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from transformers import CONFIG_NAME
 
 from hf_textclf.errors import UserError, one_line
 from hf_textclf.publishing.saving import check_replaceable
-from hf_textclf.publishing.summary import SUMMARY_NAME, Summary
+from hf_textclf.storage.summary import SUMMARY_NAME, Summary
 
 logger = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ import torch
 
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.errors import UserError, explained
-from hf_textclf.inference.predictions import label_fields
-from hf_textclf.inference.predictor import Predictor
-from hf_textclf.inference.token_ids import TokenIds
 from hf_textclf.models import FAMILIES
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.prediction.predictions import label_fields
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.training import recipe
 from hf_textclf.training.settings import Settings, config_keys
 
@@ -81,9 +81,8 @@ def ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> 
     ids = ids.cut(model.config.max_tokens)
     frequency = torch.zeros(model.config.ngram_buckets + 1)
     for rows in ids.rows_by_length(2**17):
-        batch = ids.batch(rows)
-        assert batch.ids is not None
-        buckets = np.sort((model.head.ngrams.buckets(batch.ids) + 1) * batch.layout.mask.repeat(1, 2))  # 0 is padding
+        tokens, mask = map(torch.from_numpy, ids.padded(rows).values())
+        buckets = np.sort((model.head.ngrams.buckets(tokens) + 1) * mask.repeat(1, 2))  # 0 is padding
         once = torch.from_numpy(buckets[np.diff(buckets, prepend=0) > 0])
         frequency.index_add_(0, once, torch.ones(len(once)))
     return (((1 + len(ids)) / (1 + frequency[1:])).log() + 1) * (frequency[1:] > 0)

@@ -10,8 +10,8 @@ from transformers.trainer_utils import EvalLoopOutput
 
 from hf_textclf.errors import UserError
 from hf_textclf.evaluation.headline import headline_metrics
-from hf_textclf.inference.predictor import Predictor
 from hf_textclf.models.loss import classification_loss
+from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.training.batches import Examples, LengthSampler
 from hf_textclf.training.optimizer import TableAdamW
 from hf_textclf.training.progress import Progress
@@ -89,7 +89,7 @@ class TextClfTrainer(Trainer):
     def evaluation_loop(self, dataloader: Any, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> Any:
         """Every process scores all the rows, which is quick and leaves nothing to gather."""
         examples: Examples = dataloader
-        predictions = self.predictor.predict_ids(examples.ids)
+        predictions = self.predictor.score_ids(examples.ids)
         logits, targets = torch.from_numpy(predictions.logits), torch.from_numpy(examples.targets)
         metrics = headline_metrics(predictions, examples.targets)
         metrics["loss"] = float(classification_loss(logits, targets, predictions.config, training=False))
@@ -102,7 +102,7 @@ class TextClfTrainer(Trainer):
 
 def _check_metric(name: str, predictor: Predictor, validation: Examples) -> None:
     """Trainer would find it missing only after an epoch."""
-    known = [*headline_metrics(predictor.predict_ids(validation.ids), validation.targets), "loss"]
+    known = [*headline_metrics(predictor.score_ids(validation.ids), validation.targets), "loss"]
     if name.removeprefix("eval_") not in known:
         raise UserError(f"metric_for_best_model is {name!r}. Choose from {', '.join(known)}.")
 

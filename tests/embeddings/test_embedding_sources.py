@@ -7,8 +7,8 @@ from transformers import AutoModel, AutoTokenizer
 
 from hf_textclf import TextClassifier, UserError, build_model
 from hf_textclf.embeddings import sources
-from hf_textclf.embeddings.pruning import prune
-from hf_textclf.embeddings.scripts import detect_language
+from hf_textclf.text.pruning import prune
+from hf_textclf.text.scripts import detect_language
 
 ENGLISH = ["the crisp cider", "we saw stripes", "it was cider", "the savanna today"], ["a", "b", "a", "b"]
 SEGMENTED = ["今天 苹果 很 好吃", "斑马 今天 很 快", "苹果 好吃", "斑马 奔跑"], ["a", "b", "a", "b"]

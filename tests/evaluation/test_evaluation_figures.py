@@ -15,9 +15,9 @@ from hf_textclf.evaluation.headline import headline_metrics
 from hf_textclf.evaluation.metrics import wilson_interval
 from hf_textclf.evaluation.mistakes import Mistakes
 from hf_textclf.evaluation.outcomes import Outcomes
-from hf_textclf.inference import tokenizing
-from hf_textclf.inference.loading import load_predictor
-from hf_textclf.inference.predictions import Predictions
+from hf_textclf.prediction.predictions import Predictions
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text import tokenizing
 
 NAMES = tuple("abcde")
 
@@ -122,8 +122,8 @@ def test_a_label_that_the_model_never_finds_is_not_suspected():
 
 
 def test_outcomes_line_up_across_chunks(trained, monkeypatch):
-    predictor, (texts, labels) = load_predictor(trained()), reviews(20)
-    probabilities = predictor.predict(texts).probabilities
+    predictor, (texts, labels) = Predictor.from_pretrained(trained()), reviews(20)
+    probabilities = predictor.score(texts).probabilities
     monkeypatch.setattr(tokenizing, "CHUNK_ROWS", 7)
     outcomes = Outcomes.of(predictor, from_lists(texts, labels))
     assert np.allclose(outcomes.true_scores, probabilities[range(20), outcomes.true], atol=1e-2)

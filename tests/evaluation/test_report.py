@@ -5,11 +5,11 @@ from samples import reviews, write_csv
 from variants import tiny_model
 
 from hf_textclf.data.labelled import from_lists
-from hf_textclf.embeddings.vocabulary import WordSplitter
 from hf_textclf.evaluation.charts import Axis
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.report import write_report
-from hf_textclf.inference.predictor import Predictor
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.vocabulary import WordSplitter
 
 TRAIN = ("--embeddings", "random", "--embedding-dim", 8, "--epochs", 1)
 

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from hf_textclf import TextClassifier, TextCNNConfig
 from hf_textclf.publishing.card import model_card
-from hf_textclf.publishing.summary import Summary
+from hf_textclf.storage.summary import Summary
 
 ODD_LABELS = ["no", "007", "1e3", "a: b", "x\n---\n# y", "<b>hi</b>", "`a` | *b*", "[a](b)", "{{ 1 }}", " 好 ", "```"]
 

@@ -89,7 +89,7 @@ def test_an_export_is_three_files_with_no_local_path(exported):
 
 
 def test_the_plain_tokenizer_gives_the_predictors_ids(exported, trained):
-    ids = TextClassifier.from_pretrained(trained()).predictor_.bulk.encode_all(TEXTS)
+    ids = TextClassifier.from_pretrained(trained()).predictor_.encoder.encode_all(TEXTS)
     plain = Tokenizer.from_file(str(exported / "tokenizer.json")).encode_batch(TEXTS)
     assert [each.ids for each in plain] == [ids[row].tolist() for row in range(len(TEXTS))]
 

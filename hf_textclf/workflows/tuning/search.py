@@ -1,0 +1,197 @@
+"""A search over the family and the few settings that matter, within a time budget."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hf_textclf.data.loading import Splits, check_trainable
+from hf_textclf.errors import UserError, import_extra
+from hf_textclf.models import FAMILIES, family_of
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.publishing.saving import save_model
+from hf_textclf.storage.summary import Summary
+from hf_textclf.training.run_folder import RunFolder
+from hf_textclf.training.settings import Settings
+from hf_textclf.workflows import inputs
+from hf_textclf.workflows.train import Trained, train
+from hf_textclf.workflows.tuning.space import SMALLEST, suggest
+from hf_textclf.workflows.tuning.watch import TrialWatch, folder_megabytes
+
+optuna = import_extra("optuna", "tune")
+logger = logging.getLogger(__name__)
+
+BEST_SETTINGS_NAME = "best_settings.yaml"
+_TEXTS_TO_TIME = 1000
+
+
+@dataclass(frozen=True)
+class Limits:
+    megabytes: float | None = None
+    milliseconds: float | None = None  # for 1,000 texts
+
+
+@dataclass(frozen=True)
+class Result:
+    trial: int
+    family: str
+    metric: str
+    value: float
+    megabytes: float
+    milliseconds: float
+    within_limits: bool
+    settings: dict[str, Any]
+
+    @property
+    def score(self) -> float:
+        return -self.value if self.metric == "rmse" else self.value
+
+
+class Search:
+    def __init__(self, splits: Splits, settings: Settings, limits: Limits, output: Path) -> None:
+        check_trainable(splits.train)
+        self.splits = splits
+        self.settings = settings
+        self.limits = limits
+        self.folder = RunFolder(output)
+        self.workspace = self.folder.path / ".search"
+        self.held_out = inputs.with_validation(splits, settings)
+        if self.held_out.validation is None:
+            raise UserError("There are too few rows to compare settings on. Give --validation, or use train.")
+
+    def run(self, seconds: float, started: float, resume: bool, overwrite: bool) -> tuple[Trained, list[Result]]:
+        """The best model, and each family's best result. `started` is a `time.time()`; earlier attempts count too."""
+        identity = inputs.identity(self.splits, self.settings) | {"tune": asdict(self.limits)}
+        if (
+            resume
+            and not overwrite
+            and (self.folder.path / BEST_SETTINGS_NAME).exists()
+            and not self.folder.record.exists()
+        ):
+            raise UserError(f"The search in {self.folder.path} has finished. Add --overwrite to search again.")
+        self.folder.open(identity, resume, overwrite)
+        if not resume:
+            shutil.rmtree(self.workspace, ignore_errors=True)
+        self.folder.begin(identity, resume)
+        self.study = self._open_study()
+        self.started = started - self.study.user_attrs.get("seconds", 0)
+        self.deadline = self.started + seconds
+        # The default recipe runs to its end however short the budget, so that the result is never worse.
+        while time.time() < self.deadline or not self._trials_done():
+            self.study.optimize(self._trial, n_trials=1)
+        if not (best := self._best()):
+            raise UserError("No model met the limits in time. Raise --minutes and add --resume, or loosen the limits.")
+        trained = self._finish(best)
+        return trained, [result for family in FAMILIES if (result := self._best_of(family))]
+
+    def _open_study(self) -> Any:
+        self.workspace.mkdir(exist_ok=True)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(
+            storage=f"sqlite:///{self.workspace / 'study.db'}",
+            study_name="search",
+            direction="maximize",
+            load_if_exists=True,
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=2),
+        )
+        # A resumed search would otherwise draw its first trials again.
+        study.sampler = optuna.samplers.TPESampler(seed=self.settings.seed + len(study.trials), n_startup_trials=6)
+        return study
+
+    def _starting_points(self) -> list[dict[str, Any]]:
+        """The default recipe, then each other family's."""
+        fixed = self.settings.model or self.settings.start_from
+        points: list[dict[str, Any]] = [{}]
+        if self.limits != Limits() and not self.settings.start_from:
+            points.append(SMALLEST)
+        return points + [{"model": family} for family in FAMILIES if family != "cnn" and not fixed]
+
+    def _trials_done(self) -> int:
+        return sum(trial.state.name in ("COMPLETE", "PRUNED") for trial in self.study.trials)
+
+    def _trial(self, trial: Any) -> float:
+        done = self._trials_done()
+        points, given = self._starting_points(), self.settings.flat()
+        family = self._results()[0].family if self.settings.start_from and self._results() else self.settings.model
+        chosen = points[done] if done < len(points) else suggest(trial, given, family, bool(self.limits.megabytes))
+        values = chosen | given
+        watch = TrialWatch(trial, self.deadline, self.limits.megabytes, must_finish=done == 0)
+        try:
+            with _quiet():
+                trained = train(self.splits, Settings.of(values | {"disable_tqdm": True}), callbacks=[watch])
+        except UserError as error:
+            if done == 0:
+                raise
+            watch.stop(str(error).partition(". ")[0])  # it diverged, or does not go with the user's own settings
+        finally:
+            self.study.set_user_attr("seconds", time.time() - self.started)
+        result = self._measure(trial.number, trained, values)
+        logger.info(
+            "Trial %d, %s: validation %s %.4f, %.0f MB, %.1f ms for 1,000 texts.",
+            *(result.trial, result.family, result.metric, result.value, result.megabytes, result.milliseconds),
+        )
+        best = self._best()
+        if result.within_limits and (best is None or result.score > best.score):
+            save_model(trained.predictor, trained.summary, self.workspace / f"trial-{trial.number}")
+        trial.set_user_attr("result", asdict(result))
+        if best and best != self._best():
+            shutil.rmtree(self.workspace / f"trial-{best.trial}")
+        if not result.within_limits:
+            raise optuna.TrialPruned
+        return result.score
+
+    def _measure(self, number: int, trained: Trained, values: dict[str, Any]) -> Result:
+        predictor = trained.predictor
+        texts = self.splits.train.texts[:_TEXTS_TO_TIME]
+        predictor.warm_up()
+        started = time.perf_counter()
+        predictor.score(texts)
+        milliseconds = (time.perf_counter() - started) * 1e6 / len(texts)
+        megabytes = folder_megabytes(predictor.model, predictor.tokenizer)
+        fits = megabytes <= (self.limits.megabytes or megabytes)
+        quick = milliseconds <= (self.limits.milliseconds or milliseconds)
+        family = family_of(predictor.model)
+        metric, value = next(iter(trained.summary.metrics["validation"].items()))
+        return Result(number, family, metric, value, megabytes, milliseconds, fits and quick, values)
+
+    def _results(self) -> list[Result]:
+        return [Result(**trial.user_attrs["result"]) for trial in self.study.trials if "result" in trial.user_attrs]
+
+    def _best(self) -> Result | None:
+        return max((each for each in self._results() if each.within_limits), key=lambda each: each.score, default=None)
+
+    def _best_of(self, family: str) -> Result | None:
+        results = (each for each in self._results() if each.family == family)
+        return max(results, key=lambda each: (each.within_limits, each.score), default=None)
+
+    def _finish(self, best: Result) -> Trained:
+        source = self.workspace / f"trial-{best.trial}"
+        predictor, summary = Predictor.from_pretrained(source), Summary.load(source)
+        assert summary
+        (self.folder.path / BEST_SETTINGS_NAME).write_text(
+            "# hf-textclf train DATA --config best_settings.yaml --output DIR trains the search's best model.\n"
+            + yaml.safe_dump(best.settings | {"seed": self.settings.seed}, allow_unicode=True),
+            "utf-8",
+        )
+        save_model(predictor, summary, self.folder.path)
+        self.folder.finish()
+        shutil.rmtree(self.workspace, ignore_errors=True)
+        return Trained(predictor, summary, self.held_out)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """One line a trial is enough."""
+    package = logging.getLogger("hf_textclf")
+    level = package.level
+    package.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        package.setLevel(level)

@@ -1,0 +1,96 @@
+import json
+
+import pytest
+from samples import CUES, QUICK, pairs, reviews, tiny_bert, write_csv
+from sklearn.metrics import f1_score
+
+from hf_textclf import TextClassifier, UserError
+from hf_textclf.data.labelled import from_lists
+from hf_textclf.data.loading import Splits
+from hf_textclf.distillation import cache
+from hf_textclf.distillation.augmenting import MASK, augmented
+from hf_textclf.distillation.lesson import Lesson, labelled_by_teacher
+from hf_textclf.distillation.teacher import Teacher
+from hf_textclf.training.settings import Settings
+
+HELD_OUT = reviews(30, seed=1)
+FEW = ["the stripes", "the orchard", "the tropical"] * 4, list(CUES) * 4
+
+
+def student(teacher, **settings):
+    return TextClassifier(**QUICK | {"teacher": teacher, "augment": 1} | settings)
+
+
+def test_the_student_learns_words_that_only_the_unlabelled_texts_have(trained):
+    texts, labels = ["cider crisp", "gallop savanna", "lassi chutney"], ["APPLE", "ZEBRA", "MANGO"]
+    taught = student(trained(), unlabelled=reviews(200, seed=3)[0]).fit(FEW[0], [name.upper() for name in FEW[1]])
+    assert taught.predict(texts).tolist() == labels
+
+
+def test_labels_that_do_not_match_must_be_mapped(trained):
+    data = reviews(60, names=["z", "a", "m"])
+    with pytest.raises(UserError, match="--teacher-labels apple="):
+        student(trained()).fit(*data)
+    with pytest.raises(UserError, match="does not fit"):
+        student(trained(), teacher_labels="pear=a").fit(*data)
+    taught = student(trained(), teacher_labels="zebra=z,apple=a,mango=m").fit(*data)
+    assert taught.score(*reviews(30, seed=1, names=["z", "a", "m"])) > 0.9
+
+
+def test_with_texts_alone_the_student_copies_the_teacher(command, trained, tmp_path):
+    (tmp_path / "texts.txt").write_text("\n".join(reviews(200, seed=3)[0]), "utf-8")
+    flags = ["--embeddings", "random", "--epochs", 3, "--augment", 1, "--output", tmp_path / "out"]
+    assert "agreement" in command("train", tmp_path / "texts.txt", "--teacher", trained(), *flags).out
+    facts = json.loads((tmp_path / "out" / "training_summary.json").read_text("utf-8"))["teacher"]
+    assert facts["agreement"] > 0.9
+    assert facts["name"] == "cnn"
+
+
+def test_a_plain_encoder_is_fine_tuned_and_nothing_is_paid_for_twice(command, tmp_path, monkeypatch):
+    data, test = write_csv(tmp_path / "data.csv", *reviews(30)), write_csv(tmp_path / "test.csv", *HELD_OUT)
+    flags = [data, "--test", test, "--teacher", tiny_bert(tmp_path / "bert"), "--embeddings", "random", "--epochs", 1]
+    first = command("train", *flags, "--augment", 2, "--output", tmp_path / "first")
+    assert "fine-tuned on" in first.err
+    assert "texts_per_second" in first.out
+    assert "bert, fine-tuned" in (tmp_path / "first" / "README.md").read_text("utf-8")
+
+    scored, run = [], Teacher.run
+    monkeypatch.setattr(Teacher, "run", lambda self, texts, bar=None: scored.append(len(texts)) or run(self, texts))
+    assert "fine-tuned on" not in command("train", *flags, "--augment", 2, "--output", tmp_path / "second").err
+    assert scored == [30]  # the test rows, to time the teacher
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("first", "second")}) == 1
+
+
+def test_held_out_texts_are_never_trained_on(trained):
+    validation, test = from_lists(["The  STRIPES", "the"], ["zebra", "apple"]), from_lists(*HELD_OUT)
+    settings = Settings(teacher=str(trained()), unlabelled=[*HELD_OUT[0], "a new text"], augment=20)
+    texts = set(Lesson(Splits(from_lists(*FEW), validation, test), settings).texts)
+    assert {"a new text", "the orchard"} <= texts
+    assert not texts & {"the stripes", "the", *HELD_OUT[0]}
+
+
+def test_augmented_copies_mask_crop_and_replace():
+    copies = list(augmented(["one two three four", "今天很好"], 100, seed=0))
+    assert copies == list(augmented(["one two three four", "今天很好"], 100, seed=0))
+    assert {"one two three four", "two three", f"one {MASK} three four", "今天很好", "天很"} <= set(copies)
+    assert any(copy.count("one") > 1 for copy in copies)
+
+
+def test_the_cache_drops_its_oldest_entries(monkeypatch):
+    old = cache.cache_entry("old")
+    (old / "scores.npz").write_bytes(bytes(100))
+    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 50)
+    assert cache.cache_entry("new").exists()
+    assert not old.exists()
+
+
+def test_a_multi_label_teacher_keeps_its_own_thresholds(tmp_path):
+    texts, labels = pairs(150, 0)
+    teacher = TextClassifier(**QUICK).fit(texts, labels)
+    teacher.model_.config.label_thresholds = [0.0, 0.5, 1.0]
+    teacher.save_pretrained(tmp_path)
+    expected = teacher.predict(texts)
+    assert labelled_by_teacher(texts, Settings(teacher=str(tmp_path))).labels.to_pylist() == expected
+    student = TextClassifier(**QUICK, teacher=tmp_path, augment=0).fit(*pairs(60, 5), validation=(texts, labels))
+    truth, theirs = ([[name in row for name in CUES] for row in rows] for rows in (labels, expected))
+    assert student.summary_.teacher["teacher"]["macro_f1"] == pytest.approx(f1_score(truth, theirs, average="macro"))
