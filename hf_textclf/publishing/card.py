@@ -1,11 +1,9 @@
 """The model card: Hub metadata, then a page for people."""
 
-import hashlib
 import math
 import re
 from dataclasses import fields
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -15,9 +13,10 @@ from transformers import PreTrainedConfig
 
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.prediction.predictions import label_space
+from hf_textclf.storage.layout import CARD_NAME
+from hf_textclf.storage.ownership import signed
 from hf_textclf.storage.summary import Summary
 
-CARD_NAME = "README.md"
 _TASK = "text-classification"
 _METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -53,19 +52,7 @@ def model_card(config: TextClfConfig, summary: Summary | None, repo_id: str | No
         comparison=_comparison(summary.teacher if summary else {}),
         settings=_settings(config, summary),
     )
-    return page + _signature(page)
-
-
-def is_generated_card(path: Path) -> bool:
-    """False for anyone else's file, and for a card of ours that has been edited."""
-    text = path.read_text("utf-8", errors="replace")
-    page = text[: -len(_signature(""))]
-    return text == page + _signature(page)
-
-
-def _signature(page: str) -> str:
-    checksum = hashlib.sha256(page.encode()).hexdigest()[:12]
-    return f"\n<!-- Written by hf-textclf ({checksum}). -->\n"
+    return signed(CARD_NAME, page)
 
 
 def _metadata(config: TextClfConfig, summary: Summary | None, name: str) -> dict[str, Any]:

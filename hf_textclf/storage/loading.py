@@ -1,105 +1,191 @@
 """Opens a saved model with this package's own code and safetensors only, and whole or not at all."""
 
+import copy
+import io
+import json
 import logging
+import mmap
 import os
+import tempfile
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xxhash
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError, RepositoryNotFoundError
-from transformers import PreTrainedConfig, PreTrainedTokenizerFast
 
 from hf_textclf.errors import UserError, explained, one_line
-from hf_textclf.models import FAMILIES
-from hf_textclf.models.classification import TextClfForSequenceClassification
-from hf_textclf.storage.summary import SUMMARY_NAME, Summary
+from hf_textclf.models.configuration import FORMAT_VERSION
+from hf_textclf.storage import layout
+from hf_textclf.storage.locating import REMEDY, locate
+from hf_textclf.storage.summary import Summary
+from hf_textclf.storage.weights import CHECKSUM_FIELD, checksum, read_weights, zero_filled
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+    from transformers import PreTrainedTokenizerFast
+
+    from hf_textclf.models.classification import TextClfForSequenceClassification
 
 logger = logging.getLogger(__name__)
 
-_REMEDY = "Give the folder that train wrote, whole, or a Hub id"
 # With these in its config, transformers would read a pickle or fetch code.
 _UNSAFE_FIELDS = ("transformers_weights", "attn_implementation", "quantization_config")
 
 
-def load_model(source: str | os.PathLike[str]) -> tuple[TextClfForSequenceClassification, PreTrainedTokenizerFast]:
-    source = locate(source)
-    with explained(f"{source} cannot be loaded", _REMEDY):
-        if not Path(source).is_dir():
-            _check_repository(source)
-        model = _load_model(source)
-        tokenizer = PreTrainedTokenizerFast.from_pretrained(source)
-    if not 0 <= model.config.vocab_size - len(tokenizer) < 128:  # room for a vocabulary padded to a round size
+def open_model(source: str | os.PathLike[str], revision: str | None = None, token: str | None = None) -> "SavedModel":
+    """From a folder or a Hub id. This needs no torch, and keeps no weights in memory."""
+    with explained(f"{source} cannot be loaded", REMEDY):
+        folder = locate(source, revision, token)
+        config = _checked_config(json.loads((folder / layout.CONFIG_NAME).read_bytes()), source)
+        files = {name: (folder / name).read_bytes() for name in (layout.TOKENIZER_NAME, layout.TOKENIZER_CONFIG_NAME)}
+        with (folder / layout.WEIGHTS_NAME).open("rb") as file:
+            found, mapped = checksum(file), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    recorded = config.pop(CHECKSUM_FIELD, None)
+    if recorded not in (None, found):
         raise UserError(
-            f"{source} has a tokenizer of {len(tokenizer):,} tokens and a model of {model.config.vocab_size:,}. "
-            f"{_REMEDY}."
+            f"The {layout.WEIGHTS_NAME} of {source} is damaged, or another model's. Copy the folder again, or, if you "
+            f"changed the weights yourself, remove {CHECKSUM_FIELD} from {layout.CONFIG_NAME}."
         )
-    if (mark := model.config.vocabulary_mark) and mark != vocabulary_mark(tokenizer, int(mark.partition(":")[0])):
-        raise UserError(f"The tokenizer in {source} is another model's. {_REMEDY}.")
-    return model, tokenizer
+    return SavedModel(str(source), folder, config, _summary(folder, source), files, mapped, found, bool(recorded))
 
 
-def vocabulary_mark(tokenizer: PreTrainedTokenizerFast, count: int) -> str:
+@dataclass(eq=False)
+class SavedModel:
+    """The model as it was when opened, even if its folder is then replaced or removed. A pickle holds all of it."""
+
+    source: str
+    folder: Path
+    config: dict[str, Any] = field(repr=False)
+    summary: Summary | None = field(repr=False)
+    tokenizer_files: dict[str, bytes] = field(repr=False)
+    _weights_file: mmap.mmap | bytes = field(repr=False)
+    _checksum: str
+    _verified: bool  # format 1, and a folder that transformers saved, record no checksum
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"_weights_file": self.weights_file()}
+        state.pop("backend", None)  # a pickled Tokenizer forgets encode_special_tokens
+        return state
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights, config and tokenizer: the key for anything that is worked out from them."""
+        parts = [self._checksum.encode(), json.dumps(self.config).encode(), *self.tokenizer_files.values()]
+        return xxhash.xxh3_128_hexdigest(b"\0".join(parts))
+
+    @cached_property
+    def backend(self) -> "Tokenizer":
+        """The tokenizer, checked against the config, and set to neither pad nor truncate."""
+        from tokenizers import Tokenizer
+
+        with explained(f"{self.source} cannot be loaded", REMEDY):
+            backend = Tokenizer.from_buffer(self.tokenizer_files[layout.TOKENIZER_NAME])
+            settings = json.loads(self.tokenizer_files[layout.TOKENIZER_CONFIG_NAME])
+            tokens, rows = backend.get_vocab_size(), self.config["vocab_size"]
+        if not 0 <= rows - tokens < 128:  # room for a vocabulary padded to a round size
+            raise UserError(f"{self.source} has a tokenizer of {tokens:,} tokens and a model of {rows:,}. {REMEDY}.")
+        if (mark := self.config.get("vocabulary_mark")) and mark != _mark(backend, int(mark.partition(":")[0])):
+            raise UserError(f"The tokenizer in {self.source} is another model's. {REMEDY}.")
+        backend.encode_special_tokens = bool(settings.get("split_special_tokens"))
+        backend.no_padding()
+        backend.no_truncation()
+        return backend
+
+    def weights_file(self) -> bytes:
+        """The bytes of model.safetensors. Saving puts a new file in its place, but `cp` would write into this one."""
+        file = self._weights_file
+        content = b"" if isinstance(file, mmap.mmap) and file.size() != len(file) else file[:]
+        if checksum(io.BytesIO(content)) != self._checksum:
+            raise UserError(
+                f"The {layout.WEIGHTS_NAME} of {self.source} has changed since it was opened. Load it again."
+            )
+        return content
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """Under today's names and as floats, whatever the format. Each call reads them afresh."""
+        _ = self.backend  # they are of no use with another model's tokenizer
+        with explained(f"{self.source} cannot be loaded", REMEDY):
+            stored = read_weights(self.weights_file())
+            if not self._verified and (name := zero_filled(stored)):
+                raise UserError(f"The weights in {self.source} are damaged: {name} is filled with zeros. {REMEDY}.")
+        with explained(f"The weights in {self.source} do not match its {layout.CONFIG_NAME}", REMEDY):
+            return stored
+
+    def load(self) -> tuple["TextClfForSequenceClassification", "PreTrainedTokenizerFast"]:
+        """A new torch model, and its transformers tokenizer."""
+        with explained(f"{self.source} cannot be loaded", REMEDY):
+            return self._torch_model(), self._transformers_tokenizer()
+
+    def _torch_model(self) -> "TextClfForSequenceClassification":
+        import torch
+
+        from hf_textclf.models import FAMILIES
+
+        model_type = self.config["model_type"]
+        family: Any = {each.config_class.model_type: each for each in FAMILIES.values()}.get(model_type)
+        if family is None:
+            raise UserError(f"{self.source} is a {model_type} model, a family that is not known. Upgrade hf-textclf.")
+        config = family.config_class(**copy.deepcopy(self.config) | {"format_version": FORMAT_VERSION})
+        weights = {
+            name: torch.from_numpy(np.require(array, requirements="CW")) for name, array in self.weights().items()
+        }
+        model, found = family.from_pretrained(
+            None, config=config, state_dict=weights, output_loading_info=True, ignore_mismatched_sizes=True
+        )
+        wrong = [*found["missing_keys"], *found["unexpected_keys"], *(key for key, *_ in found["mismatched_keys"])]
+        if wrong:
+            raise UserError(f"The weights in {self.source} do not match its config.json, at {min(wrong)}. {REMEDY}.")
+        model.name_or_path = model.config.name_or_path = self.source
+        return model
+
+    def _transformers_tokenizer(self) -> "PreTrainedTokenizerFast":
+        from transformers import PreTrainedTokenizerFast
+
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in self.tokenizer_files.items():
+                Path(folder, name).write_bytes(content)
+            tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+        tokenizer.name_or_path = self.source
+        return tokenizer
+
+
+def vocabulary_mark(tokenizer: "PreTrainedTokenizerFast", count: int) -> str:
     """A hash of the first tokens, which still holds after more are added."""
-    tokens = map(tokenizer.backend_tokenizer.id_to_token, range(count))
+    return _mark(tokenizer.backend_tokenizer, count)
+
+
+def _mark(backend: "Tokenizer", count: int) -> str:
+    tokens = map(backend.id_to_token, range(count))
     return f"{count}:{xxhash.xxh3_64_hexdigest(' '.join(filter(None, tokens)).encode())}"
 
 
-def locate(source: str | os.PathLike[str]) -> str:
-    """A folder or a Hub id. A mistyped path is refused here, rather than sent to the Hub."""
-    path = Path(source).expanduser()
-    if path.is_dir():
-        if not (path / "config.json").is_file():
-            unfinished = "Its run is unfinished: train again with --resume" if any(path.glob("checkpoint-*")) else None
-            raise UserError(f"{source} holds no model (config.json is missing). {unfinished or _REMEDY}.")
-        return str(path)
-    if not isinstance(source, str) or len(path.parts) != 2 or path.parent.exists() or source.startswith((".", "~")):
-        raise UserError(f"{source} is not a folder. Give a model's folder, or a Hub id such as owner/name.")
-    return source
-
-
-def _check_repository(repo_id: str) -> None:
-    """transformers' own messages for these cases advise arguments that we do not have."""
-    for name in ("config.json", "tokenizer.json"):
-        try:
-            hf_hub_download(repo_id, name)
-        except RepositoryNotFoundError as error:
-            raise UserError(
-                f"{repo_id} is neither a folder nor a Hub model that you may read. Check the name; "
-                "for a private or gated model, run `hf auth login` or set HF_TOKEN."
-            ) from error
-        except LocalEntryNotFoundError as error:
-            raise UserError(
-                f"{repo_id} is neither a folder nor in the cache, and the Hub is out of reach or offline mode is on. "
-                "Check the name, the connection and HF_HUB_OFFLINE."
-            ) from error
-        except EntryNotFoundError as error:
-            raise UserError(f"{repo_id} holds no model ({name} is missing). Push model and tokenizer.") from error
-
-
-def _load_model(source: str) -> TextClfForSequenceClassification:
-    fields = PreTrainedConfig.get_config_dict(source)[0]
-    model_type = fields.get("model_type")
-    family = next((each for each in FAMILIES.values() if each.config_class.model_type == model_type), None)
-    if family is None:
-        raise UserError(f"{source} is a {model_type} model, not an hf-textclf one. {_REMEDY}.")
-    if unsafe := [name for name in fields if any(part in name for part in _UNSAFE_FIELDS)]:
+def _checked_config(config: dict[str, Any], source: object) -> dict[str, Any]:
+    if not str(config.get("model_type")).startswith(layout.MODEL_TYPE_PREFIX):
+        raise UserError(f"{source} is a {config.get('model_type')} model, not an hf-textclf one. {REMEDY}.")
+    if config.get("format_version", 1) > FORMAT_VERSION:
+        raise UserError(
+            f"{source} has format version {config['format_version']}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade hf-textclf."
+        )
+    if unsafe := [name for name in config if any(part in name for part in _UNSAFE_FIELDS)]:
         raise UserError(f"The config.json of {source} sets {unsafe[0]}, which could run code. Remove that entry.")
-    load: Any = family.from_pretrained  # typed as if it never returned the loading info
-    model, found = load(source, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True)
-    wrong = [*found["missing_keys"], *found["unexpected_keys"], *(key for key, *_ in found["mismatched_keys"])]
-    if wrong:
-        raise UserError(f"The weights in {source} do not match its config.json, at {min(wrong)}. {_REMEDY}.")
-    return model
+    return config
+
+
+def _summary(folder: Path, source: object) -> Summary | None:
+    """A model is of use without one, so trouble is only noted."""
+    try:
+        return Summary.load(folder)
+    except (OSError, TypeError, ValueError) as error:
+        logger.warning("The %s of %s is left out: %s.", layout.SUMMARY_NAME, source, one_line(error))
+        return None
+
+
+def load_model(source: str | os.PathLike[str]) -> tuple["TextClfForSequenceClassification", "PreTrainedTokenizerFast"]:
+    return open_model(source).load()
 
 
 def find_summary(source: str | os.PathLike[str]) -> Summary | None:
-    """That of the model in a folder or on the Hub. A model is of use without one, so trouble is only noted."""
-    folder = Path(source).expanduser()
-    try:
-        return Summary.load(folder if folder.is_dir() else Path(hf_hub_download(str(source), SUMMARY_NAME)).parent)
-    except EntryNotFoundError:
-        return None
-    except (OSError, TypeError, ValueError) as error:
-        logger.warning("The %s of %s is left out: %s.", SUMMARY_NAME, source, one_line(error))
-        return None
+    return open_model(source).summary

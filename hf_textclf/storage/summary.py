@@ -1,11 +1,14 @@
-"""What is known of a finished run. It is saved with the model, so it holds no texts and no local paths."""
+"""What is known of a finished run. It is saved with the model, so it holds no texts, secrets or local paths."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-SUMMARY_NAME = "training_summary.json"
+from hf_textclf.storage.layout import SUMMARY_NAME
+
+_SECRET_NAME = re.compile(r"(^|_)(token|password|secret|api_key)$")
 
 
 @dataclass
@@ -22,6 +25,12 @@ class Summary:
     metrics: dict[str, dict[str, float]]  # by split
     teacher: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, Any] = field(default_factory=dict)  # the names of those trained on, and the label separator
+    # By split, how far `metrics` can be trusted: rows (those scored), intervals (metric: [low, high]), method,
+    # seen_rows (left out because their text is also in training) and whole (the metrics with those rows).
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.identity = _without_secrets(self.identity)  # format 1 recorded a hub_token like any other setting
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -38,6 +47,12 @@ class Summary:
     def load(cls, folder: Path) -> "Summary | None":
         path = folder / SUMMARY_NAME
         return cls(**json.loads(path.read_text("utf-8"))) if path.is_file() else None
+
+
+def _without_secrets(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return {key: _without_secrets(value) for key, value in values.items() if not _SECRET_NAME.search(str(key))}
 
 
 def _without_texts(values: dict[str, Any]) -> dict[str, Any]:

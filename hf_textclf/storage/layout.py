@@ -1,0 +1,11 @@
+"""The files of a model's folder."""
+
+CONFIG_NAME = "config.json"
+WEIGHTS_NAME = "model.safetensors"
+TOKENIZER_NAME = "tokenizer.json"
+TOKENIZER_CONFIG_NAME = "tokenizer_config.json"
+SUMMARY_NAME = "training_summary.json"
+CARD_NAME = "README.md"
+
+NEEDED = (CONFIG_NAME, TOKENIZER_NAME, TOKENIZER_CONFIG_NAME, WEIGHTS_NAME)
+MODEL_TYPE_PREFIX = "textclf_"

@@ -1,0 +1,50 @@
+"""Reads model.safetensors without torch, and tells when it is not the file that was saved."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import safetensors
+import xxhash
+
+from hf_textclf.storage.layout import CONFIG_NAME, WEIGHTS_NAME
+
+CHECKSUM_FIELD = "weights_checksum"
+# No trained layer has this many zeros in a row. A copy that was cut short, or a crash, leaves them in whole blocks.
+_ZEROS_IN_A_ROW = 2**15
+_MOSTLY_ZERO = ("head.ngrams.", "head.token_scores.")
+
+
+def checksum(file: BinaryIO) -> str:
+    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def record_checksum(folder: Path) -> None:
+    """Ties the folder's config to its weights."""
+    config = json.loads((folder / CONFIG_NAME).read_bytes())
+    with (folder / WEIGHTS_NAME).open("rb") as file:
+        config[CHECKSUM_FIELD] = checksum(file)
+    (folder / CONFIG_NAME).write_text(json.dumps(config, indent=2) + "\n", "utf-8")
+
+
+def read_weights(content: bytes) -> dict[str, np.ndarray]:
+    return {name: _array(**tensor).reshape(tensor["shape"]) for name, tensor in safetensors.deserialize(content)}
+
+
+def _array(dtype: str, data: bytearray, **_: Any) -> np.ndarray:
+    if dtype == "BF16":  # the upper half of a float32. NumPy has no such type.
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
+    return np.frombuffer(data, bool if dtype == "BOOL" else f"<{dtype[0].lower()}{int(dtype[1:]) // 8}")
+
+
+def zero_filled(weights: dict[str, np.ndarray]) -> str | None:
+    """For a file without a checksum: the name of a matrix that was overwritten with zeros, wholly or in part."""
+    for name, matrix in weights.items():
+        if matrix.ndim > 1 and matrix.size and not name.startswith(_MOSTLY_ZERO):
+            block = min(matrix.size, _ZEROS_IN_A_ROW)
+            starts = [*range(0, matrix.size - block, block), matrix.size - block]
+            if not all(matrix.ravel()[start : start + block].any() for start in starts):
+                return name
+    return None
