@@ -28,6 +28,7 @@ class Summary:
     # By split, how far `metrics` can be trusted: rows (those scored), intervals (metric: [low, high]), method,
     # seen_rows (left out because their text is also in training) and whole (the metrics with those rows).
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+    trained_texts: str = ""  # short hashes of the training texts, in base64. They are never uploaded
 
     def __post_init__(self) -> None:
         self.identity = _without_secrets(self.identity)  # format 1 recorded a hub_token like any other setting
@@ -38,7 +39,8 @@ class Summary:
 
     def shareable(self) -> "Summary":
         """For an upload: a second guard against texts and paths, since a setting can be given either."""
-        return replace(self, identity=_without_texts(self.identity), teacher=_without_texts(self.teacher))
+        identity, teacher = _without_texts(self.identity), _without_texts(self.teacher)
+        return replace(self, identity=identity, teacher=teacher, trained_texts="")
 
     def save(self, folder: Path) -> None:
         (folder / SUMMARY_NAME).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False), "utf-8")

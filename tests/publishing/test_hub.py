@@ -38,7 +38,7 @@ def test_push_uploads_only_the_model_privately_in_one_commit(hub, command, train
     assert set(repository.files) == {path.name for path in trained().iterdir()}
     for unwanted in ("secret", str(tmp_path.parent), TOKEN, max(reviews()[0], key=len)):
         assert not [name for name, content in repository.files.items() if unwanted.encode() in content]
-    assert assert_pulls("me/model", classifier).summary_ == classifier.summary_
+    assert assert_pulls("me/model", classifier).summary_ == classifier.summary_.shareable()
 
 
 def test_texts_and_paths_among_the_settings_are_not_uploaded(hub, classifier):
@@ -102,7 +102,7 @@ def test_offline_only_what_was_pulled_before_loads(hub, classifier, monkeypatch)
     assert_pulls("me/model", classifier)
     hub.repositories.clear()
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert assert_pulls("me/model", classifier).summary_ == classifier.summary_
+    assert assert_pulls("me/model", classifier).summary_ == classifier.summary_.shareable()
     with pytest.raises(UserError, match=r"me/other .*offline"):
         TextClassifier.from_pretrained("me/other")
     with pytest.raises(UserError, match="Unset HF_HUB_OFFLINE"):
