@@ -1,9 +1,9 @@
 """What people call their text and label columns."""
 
 import re
-import unicodedata
 
 from hf_textclf.data.options import ReadOptions, column_choices
+from hf_textclf.data.values import name_key
 
 # A column with one of these names wins over the other known names beside it.
 BEST_TEXT_NAMES = frozenset({"text", "texts", "文本"})
@@ -17,6 +17,7 @@ def _names(spaced: str) -> frozenset[str]:
 TEXT_NAMES = BEST_TEXT_NAMES | _names(
     "sentence sentences review reviews comment comments content message messages tweet tweets body document title "
     "headline description question query utterance phrase abstract article feedback sms post summary input "
+    "premise hypothesis answer passage "
     "texte texto testo tekst satz frase kommentar commentaire comentario текст "
     "内容 內容 评论 評論 正文 句子 标题 標題 问题 描述 评论内容 评价内容 文本内容 テキスト 本文 텍스트"
 )
@@ -25,12 +26,10 @@ LABEL_NAMES = BEST_LABEL_NAMES | _names(
     "stars y klasse kategorie classe catégorie étiquette etiqueta clase categoría categoria rótulo метка класс "
     "类别 類別 分类 分類 类型 情感 情绪 意图 评分 情感倾向 ラベル カテゴリ 라벨"
 )
+AMOUNT_NAMES = _names("score rating stars value amount price similarity relatedness probability 评分")
+TICKS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 ID_NAMES = _names("id idx index uid uuid guid no unnamed 编号 序号")
 _QUALIFIERS = _names("customer user product full raw clean cleaned original news name true gold")
-
-
-def name_key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _words(name: str) -> list[str]:
@@ -58,7 +57,7 @@ def could_be_name(cell: str) -> bool:
 
 def is_column_name(cell: str, options: ReadOptions) -> bool:
     """Whether this is a usual name of a text, label or id column, or one that the user asked for."""
-    given = [options.text_column, options.label_column]
+    given = [options.text_column, options.text_pair_column, options.label_column, options.weight_column]
     asked = [name for columns in given if columns is not None for name in (str(columns), *column_choices(columns))]
     if any(name_key(cell) == name_key(name) for name in asked if not name.isdecimal()):
         return True

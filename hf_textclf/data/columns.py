@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from hf_textclf.data import column_names as known
-from hf_textclf.data.messages import listed, quoted
+from hf_textclf.data.messages import quoted
 from hf_textclf.data.options import ReadOptions, column_choices
 from hf_textclf.data.table import Table, is_list, to_strings
 from hf_textclf.data.texts import rejoin_overlong
+from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
 
 _SAMPLE_ROWS = 1000
 # Two words, or two characters of a script that is written without spaces.
 _PROSE = re.compile(r"[^\W\d]\S*\s+\S*[^\W\d]|[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2}")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-TICKS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 
 
 class NoLabelsError(UserError):
@@ -51,7 +51,7 @@ class _Column:
 
     @property
     def is_ticks(self) -> bool:
-        return all(value.lower() in TICKS for value in self.values)
+        return all(value.lower() in known.TICKS for value in self.values)
 
     @property
     def is_id(self) -> bool:
@@ -85,10 +85,31 @@ class ColumnChooser:
     def names(self) -> list[str]:
         return [column.name for column in self._columns]
 
-    def texts(self) -> list[str]:
+    def weight(self, required: bool) -> list[str]:
+        given = self._options.weight_column
+        return (
+            self._asked(given, "--weight-column") if given is not None and (required or self._find(str(given))) else []
+        )
+
+    def inputs(self) -> tuple[list[str], list[str]]:
+        """The columns of the text, and those of the second text of a pair."""
+        options = self._options
+        if options.text_pair_column is not None:
+            pair = self._asked(options.text_pair_column, "--text-pair-column")
+        elif options.as_trained:
+            pair = self._as_trained("text_pair", []) or ["text_pair"] * ("text_pair" in options.as_trained)
+        else:
+            pair = ["text_pair"] * (options.text_column is None and "text" in self.names)
+        pair = [name for name in pair if name in self.names]
+        texts = self._texts(pair)
+        if set(texts) & set(pair):
+            raise UserError(f"Column {quoted(pair[0])} cannot be both texts of a pair. Change --text-pair-column.")
+        return texts, pair
+
+    def _texts(self, pair: list[str]) -> list[str]:
         if self._options.text_column is not None:
             return self._asked(self._options.text_column, "--text-column")
-        labels = [self._find(choice) for choice in column_choices(self._options.label_column)]
+        labels = [*map(self._find, column_choices(self._options.label_column)), *pair, *self.weight(required=False)]
         if usual := self._as_trained("text", labels):
             return usual
         columns = [column for column in self._columns if column.name not in labels]
@@ -105,7 +126,7 @@ class ColumnChooser:
         if len(candidates) != 1:
             raise UserError(
                 f"Cannot tell which column of {self._table.name} holds the texts: {self._describe()}. "
-                "Choose with --text-column; names joined by commas take several."
+                "Choose with --text-column; names joined by commas take several, and --text-pair-column takes a pair."
             )
         return [candidates[0].name]
 
@@ -150,7 +171,7 @@ class ColumnChooser:
     def _find(self, choice: str) -> str | None:
         if choice in self.names:
             return choice
-        alike = [name for name in self.names if known.name_key(name) == known.name_key(choice)]
+        alike = [name for name in self.names if name_key(name) == name_key(choice)]
         if not alike and choice.isdecimal():
             alike = self.names[int(choice) :]
         return alike[0] if alike else None
@@ -174,7 +195,7 @@ class ColumnChooser:
             name = f" {quoted(column.name)}" if self._table.has_header else ""
             example = f"such as {quoted(column.values[0], 24)}" if column.values else "empty"
             descriptions.append(f"{position}{name} ({example})")
-        return listed(descriptions, 12)
+        return ", ".join(descriptions)
 
 
 def _filled_values(column: pa.Array) -> list[str]:
@@ -182,7 +203,7 @@ def _filled_values(column: pa.Array) -> list[str]:
 
 
 def _named_exactly(columns: list[_Column], names: frozenset[str]) -> list[_Column]:
-    named = [column for column in columns if known.name_key(column.name) in names]
+    named = [column for column in columns if name_key(column.name) in names]
     # unique_names turns a second "label" into "label_2", and which of them is meant is not evident.
     copies = {f"{first.name}_{position}" for first in named for position in range(len(columns) + 2)}
     return named + [column for column in columns if column.name in copies]

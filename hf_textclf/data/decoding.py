@@ -14,8 +14,8 @@ import chardet
 import numpy as np
 import pyarrow as pa
 
-from hf_textclf.data.limits import MAX_LINE_SIZE
 from hf_textclf.data.messages import first_line
+from hf_textclf.data.options import MAX_LINE_SIZE
 from hf_textclf.errors import UserError
 
 # Left to choose among every encoding, chardet misreads short cp1252 files. GB18030 includes GBK.

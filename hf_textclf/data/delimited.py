@@ -15,8 +15,7 @@ import pyarrow.csv
 from hf_textclf.data.column_names import could_be_name, is_column_name
 from hf_textclf.data.decoding import TextFile, count_lines
 from hf_textclf.data.layout import SAMPLE_ROWS, Layout, find_layout, used_width
-from hf_textclf.data.limits import MAX_TEXT_CHARACTERS
-from hf_textclf.data.options import ReadOptions, spelled_character
+from hf_textclf.data.options import MAX_TEXT_CHARACTERS, ReadOptions, spelled_character
 from hf_textclf.data.table import Chunk, Table
 from hf_textclf.errors import UserError
 
@@ -83,6 +82,7 @@ def read_delimited(file: TextFile, options: ReadOptions) -> Table:
         delimiter=dialect.delimiter + " " * dialect.padded,
         has_header=layout.header_row is not None,
         row_word="line",
+        is_typed=False,
     )
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hf_textclf.data.columnar import read_parquet
 from hf_textclf.data.decoding import TextFile, open_bytes
 from hf_textclf.data.delimited import evident_delimiter, read_delimited
 from hf_textclf.data.json_files import read_json, starts_like_json
 from hf_textclf.data.line_files import looks_like_fasttext, read_fasttext, read_plain_lines
 from hf_textclf.data.options import ReadOptions, TextFormat
+from hf_textclf.data.parquet import read_parquet
 from hf_textclf.data.table import Table
 from hf_textclf.errors import UserError
 

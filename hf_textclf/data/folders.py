@@ -11,7 +11,7 @@ from hf_textclf.data.decoding import BLOCK_SIZE, TextFile
 from hf_textclf.data.files import TABLE_SUFFIXES, format_suffix
 from hf_textclf.data.messages import counted, listed_quoted
 from hf_textclf.data.options import ReadOptions
-from hf_textclf.data.table import Table, numbered_chunks
+from hf_textclf.data.table import Table, numbered
 from hf_textclf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ def read_class_folders(root: Path, options: ReadOptions) -> Table:
         table.encoding = ", ".join(sorted(encodings))
         yield pa.Table.from_pylist(rows)
 
-    table = Table(str(root), "one folder per class", numbered_chunks(parts()), row_word="file")
+    table = Table(str(root), "one folder per class", numbered(parts()), row_word="file")
     return table
 
 

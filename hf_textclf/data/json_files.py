@@ -9,7 +9,7 @@ import pyarrow.json
 
 from hf_textclf.data.decoding import TextFile, count_lines
 from hf_textclf.data.messages import listed_quoted
-from hf_textclf.data.table import CHUNK_ROWS, Table, cell_text, numbered_chunks, to_column, unique_names
+from hf_textclf.data.table import CHUNK_ROWS, Table, numbered, to_cells, unique_names
 from hf_textclf.errors import UserError
 
 # Not strict: a raw tab inside a string can only mean a tab.
@@ -25,12 +25,12 @@ def starts_like_json(head: str) -> bool:
 
 def read_json(file: TextFile) -> Table:
     if _has_record_per_line(file.head):
-        return Table(file.name, "JSON Lines", numbered_chunks(_line_blocks(file)), file.encoding, row_word="line")
+        return Table(file.name, "JSON Lines", numbered(_line_blocks(file)), file.encoding, row_word="line")
     with file.open() as stream:
         document = stream.read_block(-1).decode()
     records = _records_in(_parse(document, file.name, 1), file.name)
     parts = (_to_table(records[start : start + CHUNK_ROWS]) for start in range(0, len(records), CHUNK_ROWS))
-    return Table(file.name, "JSON", numbered_chunks(parts), file.encoding, row_word="record")
+    return Table(file.name, "JSON", numbered(parts), file.encoding, row_word="record")
 
 
 def _has_record_per_line(head: str) -> bool:
@@ -120,5 +120,4 @@ def _as_record(value: Any) -> dict[str, Any]:
 def _to_table(values: list[Any]) -> pa.Table:
     records = [_as_record(value) for value in values]
     keys = list(dict.fromkeys(key for record in records for key in record)) or ["text"]
-    columns = [to_column([record.get(key) for record in records]) for key in keys]
-    return pa.table(columns, names=[cell_text(key) for key in keys])
+    return to_cells({key: [record.get(key) for record in records] for key in keys})

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hf_textclf.data.table import CHUNK_ROWS, cell_text, is_list, is_string, plain_value
+from hf_textclf.data.table import CHUNK_ROWS, is_list, is_string
+from hf_textclf.data.values import cell_text, plain_value
 
 # JSON allows these unescaped, but many readers take them for line ends.
 _LINE_BREAKS = {ord(character): f"\\u{ord(character):04x}" for character in "\x85\u2028\u2029"}
@@ -45,19 +46,13 @@ def json_values(column: pa.Array) -> pa.Array:
         items = pa.ListArray.from_arrays(offsets, json_values(column.flatten()), mask=column.is_null())
         values = pc.binary_join_element_wise("[", pc.binary_join(items, ", "), "]", "")
     else:
-        values = pa.array([_dumps(_without_nan(value)) for value in column.to_pylist()], pa.string())
+        values = pa.array([_dumps(plain_value(value)) for value in column.to_pylist()], pa.string())
     return values.fill_null("null")
 
 
 def _dumps(value: Any) -> str:
     text = _encode(value)
     return text if text.isascii() else text.translate(_LINE_BREAKS)
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    return [_without_nan(item) for item in value] if isinstance(value, list) else plain_value(value)
 
 
 def _strings(column: pa.Array) -> pa.Array:

@@ -12,22 +12,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hf_textclf.data.column_names import name_key
-from hf_textclf.data.columns import TICKS
+from hf_textclf.data.column_names import AMOUNT_NAMES, TICKS, is_named
 from hf_textclf.data.labels import label_name
-from hf_textclf.data.limits import MAX_LABELS
 from hf_textclf.data.messages import listed, quoted
-from hf_textclf.data.options import ProblemType, ReadOptions, spelled_character
-from hf_textclf.data.table import Chunk, Table, is_list, to_strings
+from hf_textclf.data.options import MAX_LABELS, ProblemType, ReadOptions, spelled_character
+from hf_textclf.data.table import Chunk, Table, is_list, is_string, to_strings
+from hf_textclf.data.values import cell_text, name_key
 from hf_textclf.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-Cell = str | tuple[str, ...]  # "" if it is empty
+Cell = str | tuple[str, ...] | None
 
 _SEPARATORS = "|;；,，、"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_LIST_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?\d*+"""
 
 
 @dataclass(frozen=True)
@@ -42,37 +41,28 @@ class LabelCells:
     """Numbers the distinct label cells as they are read, so that each is interpreted once and in view of all."""
 
     def __init__(self, table: Table, columns: list[str], options: ReadOptions) -> None:
-        self._table = table
-        self._columns = columns
-        self._options = options
+        self._table, self._columns, self._options = table, columns, options
         self._codes: dict[Cell, int] = {}
         self._first_lines: list[int] = []
         self._class_names = None if options.problem_type == "regression" else table.class_names.get(columns[0])
+        self._may_be_numbers = not table.is_typed  # a string in Python, JSON or Parquet is a class, even "2.10"
 
     def add(self, chunk: Chunk, wanted: np.ndarray) -> np.ndarray:
         """The code of each wanted row's cell."""
         lines = chunk.lines[wanted]
         columns = [chunk.column(name).filter(wanted) for name in self._columns]
+        self._may_be_numbers |= chunk.has_numbers(self._columns[0])
         cells, indices = self._ticked(columns, lines) if len(columns) > 1 else self._distinct(columns[0])
-        codes = []
-        for cell, line in zip(cells, lines[np.unique(indices, return_index=True)[1]].tolist(), strict=True):
-            if cell not in self._codes:
-                self._codes[cell] = len(self._codes)
+        first_lines = np.zeros(len(cells), np.int64)
+        first_lines[indices[::-1]] = lines[::-1]
+        for cell, line in zip(cells, first_lines.tolist(), strict=True):
+            if self._codes.setdefault(cell, len(self._codes)) == len(self._first_lines):
                 self._first_lines.append(line)
-            codes.append(self._codes[cell])
-        self._refuse_endless_ids(cells)
-        return np.array(codes, np.int32)[indices]
-
-    def _refuse_endless_ids(self, latest: list[Cell]) -> None:
-        """Stops early in a large file. Amounts and combinations of labels may well be this varied; words may not."""
-        if len(self._codes) < 5 * MAX_LABELS or self._options.problem_type in ("regression", "multi") or not latest:
-            return
-        if all(isinstance(cell, str) and re.fullmatch(r"[\w-]+", cell) for cell in latest):
-            raise UserError(
-                f"Column {quoted(self._columns[0])} of {self._table.name} looks like an id: it has far more values "
-                f"than the limit of {MAX_LABELS:,} labels. "
-                "Choose the labels with --label-column, or use --problem-type regression if they are amounts."
-            )
+        # Stops early in a large file. Amounts and combinations of labels may well be this varied; words may not.
+        is_endless = len(self._codes) >= 5 * MAX_LABELS and self._options.problem_type in (None, "single")
+        if is_endless and cells and all(re.fullmatch(r"[\w-]+", str(cell)) for cell in cells):
+            raise id_error(f"{quoted(self._columns[0])} of {self._table.name}", f"over {5 * MAX_LABELS:,} values")
+        return np.array([self._codes[cell] for cell in cells], np.int32)[indices]
 
     def _distinct(self, column: pa.Array) -> tuple[list[Cell], np.ndarray]:
         items = column.flatten() if is_list(column.type) else column
@@ -80,154 +70,194 @@ class LabelCells:
         are_vectors = is_list(column.type) and pa.types.is_floating(items.type) and not items.equals(pc.floor(items))
         if are_vectors or pa.types.is_nested(items.type):
             raise UserError(
-                f"Column {quoted(self._columns[0])} of {self._table.name} holds {column.type}, not labels. "
-                "Choose another with --label-column."
+                f"Column {quoted(self._columns[0])} of {self._table.name} holds {column.type}, not labels of whole "
+                "texts. Choose another with --label-column."
             )
         if is_list(column.type):
             seen: dict[Any, int] = {}
-            indices = [seen.setdefault(tuple(row or ()), len(seen)) for row in column.to_pylist()]
-            return [tuple(filter(None, map(self._name, row))) for row in seen], np.array(indices, np.int64)
+            indices = [seen.setdefault(None if row is None else tuple(row), len(seen)) for row in column.to_pylist()]
+            return [row and tuple(filter(None, map(self._name, row))) for row in seen], np.array(indices, np.int64)
         encoded = (to_strings(column) if pa.types.is_null(column.type) else column).dictionary_encode("encode")
-        return [self._name(value) for value in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+        return [self._name(value) or None for value in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
 
     def _name(self, value: Any) -> str:
-        if self._class_names and isinstance(value, int):
-            # ClassLabel marks a hidden label with -1.
-            return label_name(self._class_names[value]) if 0 <= value < len(self._class_names) else ""
-        return label_name(value)
+        if self._class_names and isinstance(value, int):  # ClassLabel marks a hidden label with -1
+            return self._class_names[value] if 0 <= value < len(self._class_names) else ""
+        name = cell_text(value)
+        return name if name.strip() and self._table.format == "lists" else name.strip()
 
     def _ticked(self, columns: list[pa.Array], lines: np.ndarray) -> tuple[list[Cell], np.ndarray]:
         """One 0/1 column for each label."""
         matrix = np.zeros((len(lines), len(columns)), bool)
         for position, (name, column) in enumerate(zip(self._columns, columns, strict=True)):
-            encoded = (to_strings(column) if pa.types.is_nested(column.type) else column).dictionary_encode("encode")
-            values = [label_name(value) for value in encoded.dictionary.to_pylist()]
-            indices = encoded.indices.to_numpy()
-            for index, value in enumerate(values):
-                if value and value.lower() not in TICKS:
-                    raise UserError(
-                        f"Column {quoted(name)} of {self._table.name} has {quoted(value)} at {self._table.row_word} "
-                        f"{lines[np.argmax(indices == index)]}, but several label columns must each hold 0 or 1. "
-                        "Correct it, or give --label-column one column."
-                    )
-            matrix[:, position] = np.array([TICKS.get(value.lower(), False) for value in values], bool)[indices]
+            values, indices = self._distinct(column if is_string(column.type) else to_strings(column))
+            ticks = [TICKS.get(label_name(value).lower() or "0") for value in values]
+            if None in ticks:
+                raise UserError(
+                    f"Column {quoted(name)} of {self._table.name} has {quoted(values[ticks.index(None)])} at "
+                    f"{self._table.row_word} {lines[np.argmax(indices == ticks.index(None))]}, but several label "
+                    "columns must each hold 0 or 1. Correct it, or give --label-column one column."
+                )
+            matrix[:, position] = np.array(ticks, bool)[indices]
         packed = np.packbits(matrix, axis=1)
         _, first, indices = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
-        names = np.array([label_name(name) for name in self._columns], object)
+        names = np.array(self._columns, object)
         return [tuple(names[row]) for row in matrix[first]], indices
 
-    def interpret(self, counts: np.ndarray, *, lists_mean_multi: bool) -> Labels:
-        """counts has the rows of each code. Unless lists_mean_multi, lists of one label each are single-label."""
-        cells = [_parse_list(cell) if isinstance(cell, str) else cell for cell in self._codes]
-        asked = self._options.problem_type
-        declared = tuple(dict.fromkeys(map(label_name, self._class_names))) if self._class_names else None
-        has_lists = any(isinstance(cell, tuple) for cell in cells)
-        separator = None
-        is_open = not (asked or has_lists or declared or self._options.label_separator)
-        if asked == "regression" or (is_open and self._are_measurements(cells, counts)):
+    def interpret(self, counts: np.ndarray) -> Labels:
+        """`counts` has the rows of each code."""
+        asked, separator = self._options.problem_type, None
+        declared = tuple(dict.fromkeys(self._class_names or ())) or None
+        cells = [_parse_list(cell) if isinstance(cell, str) and not declared else cell or "" for cell in self._codes]
+        if _are_bare_lists(cells, is_asked=asked == "multi"):
+            cells = [_split(cell[1:-1], ",") if isinstance(cell, str) else cell for cell in cells]
+        has_lists = any(isinstance(cell, tuple) for cell in (*cells, *self._codes))
+        is_open = not (asked or has_lists or declared or self._options.label_separator) and self._may_be_numbers
+        if asked == "regression" or (is_open and self._are_amounts(list(map(str, cells)), counts)):
             return Labels("regression", pa.array(self._numbers(cells), pa.float64()))
         if asked != "single" and not has_lists and not declared:
-            separator = self._separator([cell for cell in cells if isinstance(cell, str)])
+            separator = self._separator(list(map(str, cells)))
         rows = [cell if isinstance(cell, tuple) else _split(cell, separator) for cell in cells]
-        if has_lists and not declared and (width := _indicator_width(rows)):
+        if self._may_be_numbers and not declared:
+            rows = [tuple(map(label_name, row)) for row in rows]
+        if has_lists and not declared and len(self._columns) == 1 and (width := _indicator_width(rows)):
             declared = tuple(map(str, range(width)))
             rows = [tuple(str(index) for index, tick in enumerate(row) if TICKS[tick.lower()]) for row in rows]
-        if not declared:
-            rows = self._merge_spellings(rows, counts)
-        is_multi = any(len(row) > 1 for row in rows) or (has_lists and lists_mean_multi) or separator is not None
-        is_multi = is_multi or (len(self._columns) > 1 and not all(rows))
-        if asked == "multi" or (asked is None and is_multi):
-            return Labels("multi", pa.array(rows, pa.list_(pa.string())), declared, separator)
+        rows = rows if declared else self._merge_spellings(rows, counts)
+        if asked == "multi" or (not asked and (has_lists or separator) and self._is_multi(rows, counts, declared)):
+            # Beside real lists, [] says that no label applies, and null that nobody has looked.
+            unseen = None if any(isinstance(cell, tuple) for cell in self._codes) else ...
+            lists = [None if cell is unseen else row for cell, row in zip(self._codes, rows, strict=True)]
+            return Labels("multi", pa.array(lists, pa.list_(pa.string())), declared, separator)
         if several := [code for code, row in enumerate(rows) if len(row) > 1]:
-            raise UserError(f"{self._place(several[0])} has several labels. Keep one, or use --problem-type multi.")
+            raise self._error(several[0], ", which is several labels. Keep one, or use --problem-type multi.")
         return Labels("single", pa.array([row[0] if row else None for row in rows], pa.string()), declared)
 
-    def _place(self, code: int) -> str:
-        return f"{self._table.row_word.capitalize()} {self._first_lines[code]} of {self._table.name}"
+    def _error(self, code: int, rest: str) -> UserError:
+        place = f"{self._table.row_word.capitalize()} {self._first_lines[code]} of {self._table.name}"
+        return UserError(f"{place} has the label {quoted(cell_text(list(self._codes)[code]))}{rest}")
 
-    def _are_measurements(self, cells: list[Cell], counts: np.ndarray) -> bool:
+    def _is_multi(self, rows: list[tuple[str, ...]], counts: np.ndarray, declared: object) -> bool:
+        sizes = np.array(list(map(len, rows)))
+        if len(self._columns) > 1:
+            return bool((sizes != 1).any())
+        if declared or self._options.label_separator or self._table.format == "lists":
+            return True
+        several, labelled = counts[sizes > 1].sum(), counts[sizes > 0].sum()
+        if not several:  # labelling tools write even a single label as a list
+            return len({name for row in rows for name in row}) == 1 and not sizes.all()
+        blank = sum(count for cell, count in zip(self._codes, counts, strict=True) if not cell)
+        if labelled > 5 and several <= (max(1, labelled / 20) if blank else labelled / 200):
+            raise self._error(
+                int(np.argmax(sizes > 1)),
+                f", but only {several:,} of {labelled:,} rows have several. Correct those, or use --problem-type "
+                "multi, by which an empty cell says that no label applies.",
+            )
+        return True
+
+    def _are_amounts(self, cells: list[str], counts: np.ndarray) -> bool:
         """Mostly numbers, not all whole. The odd "n/a" among them is then an error, not a reason to make classes."""
-        numbers = [code for code, cell in enumerate(cells) if isinstance(cell, str) and _NUMBER.fullmatch(cell)]
-        labelled = sum(int(count) for cell, count in zip(cells, counts, strict=True) if cell)
-        has_fraction = any("." in cells[code] or "e-" in str(cells[code]).lower() for code in numbers)
-        return has_fraction and counts[numbers].sum() >= 0.8 * labelled
+        codes = [code for code, cell in enumerate(cells) if _NUMBER.fullmatch(cell)]
+        fractions = [code for code in codes if not float(cells[code]).is_integer()]
+        if not fractions or counts[codes].sum() < 0.8 * counts[list(map(bool, cells))].sum():
+            return False
+        is_sure = self._table.is_typed or is_named(self._columns[0], AMOUNT_NAMES)
+        if not is_sure and _could_be_codes([cells[code] for code in codes], int(counts[codes].sum())):
+            raise self._error(
+                fractions[0],
+                ". Use --problem-type single if that is a code, or --problem-type regression if an amount.",
+            )
+        return True
 
-    def _numbers(self, cells: list[Cell]) -> list[float | None]:
+    def _numbers(self, cells: list[Any]) -> list[float | None]:
         texts = [cell if isinstance(cell, str) else ", ".join(cell) for cell in cells]
         # 3,5 shows a decimal comma, while 1,234 alone may be a thousand.
         if any(re.fullmatch(r"[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))", text) for text in texts):
             texts = [text.replace(",", ".") for text in texts]
         for code, text in enumerate(texts):
             if text and not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
-                raise UserError(
-                    f"{self._place(code)} has the label {quoted(text)}, where regression needs a plain number. "
-                    "Correct it, or use --problem-type single if the labels are classes."
-                )
+                remedy = "Correct it, or use --problem-type single if the labels are classes."
+                raise self._error(code, f", where regression needs a plain number. {remedy}")
         return [float(text) if text else None for text in texts]
 
     def _separator(self, cells: list[str]) -> str | None:
         if self._options.label_separator:
             return spelled_character(self._options.label_separator)
-        marks = [*filter(None, [self._options.as_trained.get("label_separator")]), *_SEPARATORS]
+        marks = filter(
+            None, [self._table.label_separator, self._options.as_trained.get("label_separator"), *_SEPARATORS]
+        )
         separator = next((mark for mark in marks if any(mark in cell for cell in cells)), None)
-        if separator is None or self._options.problem_type == "multi":
+        if separator in (None, self._table.label_separator) or self._options.problem_type == "multi":
             return separator
         # Labels recur in other combinations. The words of a class such as "Food, Drink" do not.
         combinations = {frozenset(map(name_key, _split(cell, separator))) for cell in cells}
         uses = Counter(name for names in combinations for name in names)
         recurring = [[uses[name] > 1 for name in names] for names in combinations if len(names) > 1]
-        could_be_numbers = separator == "," and all(_DECIMAL_COMMA.fullmatch(cell) for cell in cells if cell)
-        code = next(code for code, cell in enumerate(cells) if separator in cell)
+        could_be_numbers = separator == "," and all(re.fullmatch(r"([-+]?\d+(,\d+)?)?", cell) for cell in cells)
         if not could_be_numbers and separator != "|" and not any(map(any, recurring)):
-            logger.info(
-                "%s: took %s for one class. --problem-type multi splits it.", self._table.name, quoted(cells[code])
-            )
             return None
         if not could_be_numbers and 2 * sum(map(all, recurring)) >= len(recurring):
             return separator
         other = "regression if it is a number" if could_be_numbers else "single if it is one class"
-        raise UserError(
-            f"{self._place(code)} has the label {quoted(cells[code])}. "
-            f"Use --problem-type multi if that is several labels, or --problem-type {other}."
-        )
+        code = next(code for code, cell in enumerate(cells) if str(separator) in cell)
+        raise self._error(code, f". Use --problem-type multi if that is several labels, or --problem-type {other}.")
 
     def _merge_spellings(self, rows: list[tuple[str, ...]], counts: np.ndarray) -> list[tuple[str, ...]]:
         """Names that differ only in letter case, width or spacing take their commonest spelling."""
         uses: Counter[str] = Counter()
         for row, count in zip(rows, counts.tolist(), strict=True):
-            for name in row:
-                uses[name] += count
+            uses.update(dict.fromkeys(row, count))
         commonest: dict[str, str] = {}
         spelling = {name: commonest.setdefault(name_key(name), name) for name, _ in uses.most_common()}
         if merged := [f"{quoted(name)} into {quoted(kept)}" for name, kept in spelling.items() if name != kept]:
             logger.warning(
                 "%s: merged labels that differ only in case or spacing: %s.", self._table.name, listed(merged)
             )
-        if dotted := [quoted(name) for key, name in commonest.items() if key[-1:] in ".。" and key[:-1] in commonest]:
-            logger.warning(
-                "%s: %s also occurs without the full stop, as another label.", self._table.name, listed(dotted)
-            )
         return [tuple(dict.fromkeys(spelling[name] for name in row)) for row in rows]
 
 
+def id_error(column: str, evidence: str) -> UserError:
+    return UserError(
+        f"Column {column} looks like an id: it has {evidence}. "
+        "Choose the labels with --label-column, or use --problem-type regression if they are amounts."
+    )
+
+
+def _could_be_codes(cells: list[str], rows: int) -> bool:
+    """Codes such as 2.1 and 250.0 recur, and lie on no scale. 2.1 beside 2.10, or 01.5, is hardly an amount."""
+    values = np.unique([float(cell) for cell in cells])
+    if not all(re.fullmatch(r"\d+(\.\d{1,3})?", cell) for cell in cells):
+        return False
+    if len(values) < len(set(map(label_name, cells))) or any(re.match(r"0\d", cell) for cell in cells):
+        return True
+    is_fine_scale = values.max() <= 1 or (len(values) >= 10 and (values % 1 == 0).any())
+    is_scale = values.max() <= 10 and (is_fine_scale or not (values % 0.25).any())
+    return len(values) <= min(rows / 2, 500) and not is_scale
+
+
 def _split(cell: str, separator: str | None) -> tuple[str, ...]:
-    return tuple(filter(None, map(label_name, cell.split(separator)) if separator else [cell]))
+    return tuple(filter(None, map(str.strip, cell.split(separator)) if separator else [cell]))
 
 
-def _parse_list(cell: str) -> Cell:
-    """A list as JSON, pandas or NumPy writes it into a CSV cell: ["a", "b"], ['a' 'b'] or [0 1]."""
-    if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
+def _parse_list(cell: str) -> str | tuple[str, ...]:
+    """A list as JSON, pandas or NumPy writes it into a cell: ["a", "b"], ['a' 'b'] or [0 1]."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}", "()") or re.fullmatch(r"\(\d*\)", cell):
         return cell
-    item = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?\d*+"""
-    if not re.fullmatch(rf"(?:\s*+(?:{item})\s*+,?)*+\s*", cell[1:-1]) or re.fullmatch(r"\(\d*\)", cell):
+    if not re.fullmatch(rf"(?:\s*+(?:{_LIST_ITEM})\s*+,?)*+\s*", cell[1:-1]):
         return cell
     try:
         items = [
-            ast.literal_eval(found) if found[0] in "'\"" else found.rstrip(".") for found in re.findall(item, cell)
+            ast.literal_eval(item) if item[0] in "'\"" else item.rstrip(".") for item in re.findall(_LIST_ITEM, cell)
         ]
     except (SyntaxError, ValueError):
         return cell
-    return tuple(filter(None, map(label_name, items)))
+    return tuple(filter(None, map(str.strip, map(cell_text, items))))
+
+
+def _are_bare_lists(cells: list[Any], is_asked: bool) -> bool:
+    """As in [a, b], the way that Spark and Java print a list. By itself, [urgent] is a class."""
+    texts = [cell for cell in cells if cell and isinstance(cell, str)]
+    return all(re.fullmatch(r"\[[^][]*\]", text) for text in texts) and any(is_asked or "," in text for text in texts)
 
 
 def _indicator_width(rows: list[tuple[str, ...]]) -> int:

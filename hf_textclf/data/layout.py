@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from statistics import median, median_high
 
-from hf_textclf.data.column_names import could_be_name, is_column_name, name_key
+from hf_textclf.data.column_names import could_be_name, is_column_name
 from hf_textclf.data.messages import counted, listed_quoted
 from hf_textclf.data.options import ReadOptions, spelled_character
 from hf_textclf.data.table import unique_names
+from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_textclf.data.decoding import TextFile
-from hf_textclf.data.table import Table, numbered_chunks
+from hf_textclf.data.table import Table, numbered
 
 FASTTEXT = "fastText"
 # Tutorials often write "__label__1 , text", with a comma that belongs to neither.
@@ -29,12 +29,12 @@ def read_plain_lines(file: TextFile, has_header: bool) -> Table:
     skipped = int(has_header)
     blocks = (lines if index else lines[skipped:] for index, lines in enumerate(_line_blocks(file)))
     parts = (pa.table({"text": lines}) for lines in blocks)
-    return Table(file.name, "plain lines", numbered_chunks(parts, 1 + skipped), file.encoding, row_word="line")
+    return Table(file.name, "plain lines", numbered(parts, 1 + skipped), file.encoding, row_word="line")
 
 
 def read_fasttext(file: TextFile) -> Table:
     parts = (_split_labels(lines.to_pylist()) for lines in _line_blocks(file))
-    return Table(file.name, FASTTEXT, numbered_chunks(parts), file.encoding, row_word="line")
+    return Table(file.name, FASTTEXT, numbered(parts), file.encoding, row_word="line")
 
 
 def _split_labels(lines: list[str]) -> pa.Table:

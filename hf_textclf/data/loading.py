@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from hf_textclf.data.columns import NoLabelsError
-from hf_textclf.data.examples import TEXT_SCHEMA
 from hf_textclf.data.labelled import LabelledData, from_table
-from hf_textclf.data.limits import MAX_LABELS
 from hf_textclf.data.messages import listed_quoted, quoted
-from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.options import MAX_LABELS, ReadOptions
 from hf_textclf.data.rows import rows_of
 from hf_textclf.data.sources import Part, find_parts, open_part
 from hf_textclf.data.storage import store
@@ -84,7 +82,7 @@ def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray
         return content.texts
     with open_part(part, options, labelled=False) as table:
         texts = (rows.texts.filter(~is_blank(rows.texts)) for rows in rows_of(table, options))
-        stored = store((pa.table([chunk], schema=TEXT_SCHEMA) for chunk in texts), TEXT_SCHEMA)
+        stored = store(pa.table({"text": chunk}) for chunk in texts)
     if not len(stored):
         raise UserError(f"{name} has no texts. Check the file, or --text-column.")
     return stored["text"]

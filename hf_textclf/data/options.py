@@ -1,43 +1,47 @@
 """The settings that settle an ambiguous file. Each field is also a command-line flag and a YAML key."""
 
+# ruff: noqa: RUF009 (_flag makes a field, not a shared default)
+
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
+
+from hf_textclf.errors import UserError
 
 ProblemType = Literal["single", "multi", "regression"]
 TextFormat = Literal["csv", "json", "fasttext", "lines"]
+
+# Sizes far above real use. Beyond them the file, or the choice of column, is almost surely a mistake.
+MAX_TEXT_CHARACTERS = 10_000_000
+MAX_LINE_SIZE = 500_000_000  # a whole JSON document may be one line
+MAX_LABELS = 20_000
+
+
+def _flag(help: str) -> Any:
+    return field(default=None, metadata={"help": help})
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """Whatever is left as None is worked out from the data. Python callers may give columns as an int or a list."""
 
-    text_column: str | None = field(
-        default=None,
-        metadata={"help": "column with the texts: a name or a 0-based position; 'title,body' joins several"},
-    )
-    label_column: str | None = field(
-        default=None, metadata={"help": "column with the labels: a name or a 0-based position; or several 0/1 columns"}
-    )
-    problem_type: ProblemType | None = field(
-        default=None, metadata={"help": "one label per text, any number of labels, or a number to predict"}
-    )
-    label_separator: str | None = field(
-        default=None, metadata={"help": "what stands between the labels in one cell, such as '|' or 'space'"}
-    )
-    encoding: str | None = field(
-        default=None, metadata={"help": "encoding of a text file, such as utf-8, gbk or cp1252"}
-    )
-    format: TextFormat | None = field(
-        default=None, metadata={"help": "how to read a text file: csv takes any delimiter, lines is one text a line"}
-    )
-    delimiter: str | None = field(
-        default=None, metadata={"help": "the character between cells, such as ';', 'tab' or 'space'"}
-    )
-    header: bool | None = field(default=None, metadata={"help": "whether a row of column names stands above the data"})
-    sheet: str | None = field(default=None, metadata={"help": "sheet of a workbook: a name or a 0-based position"})
-    subset: str | None = field(default=None, metadata={"help": "subset (configuration) of a Hub dataset"})
+    text_column: str | None = _flag("column with the texts: a name or a 0-based position; 'title,body' joins several")
+    label_column: str | None = _flag("column with the labels: a name or a 0-based position; or several 0/1 columns")
+    problem_type: ProblemType | None = _flag("one label per text, any number of labels, or a number to predict")
+    label_separator: str | None = _flag("what stands between the labels in one cell, such as '|' or 'space'")
+    encoding: str | None = _flag("encoding of a text file, such as utf-8, gbk or cp1252")
+    format: TextFormat | None = _flag("how to read a text file: csv takes any delimiter, lines is one text a line")
+    delimiter: str | None = _flag("the character between cells, such as ';', 'tab' or 'space'")
+    header: bool | None = _flag("whether a row of column names stands above the data")
+    sheet: str | None = _flag("sheet of a workbook: a name or a 0-based position")
+    subset: str | None = _flag("subset (configuration) of a Hub dataset")
+    text_pair_column: str | None = _flag("column with a second text, which the model compares with the first")
+    weight_column: str | None = _flag("column with a number that says how much each row counts in training")
     # No flag: `Reading.choices` of the model's training data, which hold for a table that has those columns.
     as_trained: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.problem_type not in (None, *get_args(ProblemType)):
+            raise UserError(f"--problem-type {self.problem_type} is unknown. Give single, multi or regression.")
 
 
 def spelled_character(given: str) -> str:

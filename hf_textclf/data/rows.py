@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from hf_textclf.data.columns import ColumnChooser
 from hf_textclf.data.files import open_file
-from hf_textclf.data.messages import counted
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.data.table import CHUNK_ROWS, Table
 from hf_textclf.data.texts import describe_reading, rejoin_overlong, texts_in
@@ -21,6 +20,7 @@ logger = logging.getLogger(__name__)
 class Rows(NamedTuple):
     table: pa.Table  # the input's columns, as typed
     texts: pa.Array  # "" for a row without text
+    inputs: pa.Array | pa.Table  # what a model reads: the texts, or a table of `text` and `text_pair`
 
 
 def read_rows(source: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[Rows]:
@@ -31,16 +31,11 @@ def read_rows(source: str | os.PathLike[str], options: ReadOptions | None = None
 
 
 def rows_of(table: Table, options: ReadOptions) -> Iterator[Rows]:
-    columns = ColumnChooser(table, options).texts()
-    logger.info("%s.", describe_reading(table, columns))
-    overlong = 0
+    columns, pair = ColumnChooser(table, options).inputs()
+    logger.info("%s.", describe_reading(table, columns, pair))
     for chunk in table.chunks:
-        overlong += len(chunk.overlong)
-        chunk = rejoin_overlong(chunk, table, columns[-1])
+        chunk = rejoin_overlong(chunk, table, (pair or columns)[-1])
         texts = texts_in(chunk, table, columns)
-        pieces = max(1, round(len(texts) / CHUNK_ROWS))
-        for piece in range(pieces):
-            start, end = len(texts) * piece // pieces, len(texts) * (piece + 1) // pieces
-            yield Rows(chunk.cells[start:end], texts[start:end])
-    if overlong:
-        logger.warning("%s: joined the surplus cells of %s to the text.", table.name, counted(overlong, "row"))
+        inputs = pa.table({"text": texts, "text_pair": texts_in(chunk, table, pair)}) if pair else texts
+        for start in range(0, len(texts), CHUNK_ROWS):
+            yield Rows(*(part[start : start + CHUNK_ROWS] for part in (chunk.cells, texts, inputs)))

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hf_textclf.data.columnar import read_dataframe, read_dataset
 from hf_textclf.data.files import format_suffix, open_file
 from hf_textclf.data.folders import DATA_SUFFIXES, SPLIT_NAMES, find_splits, read_class_folders
+from hf_textclf.data.in_memory import read_object
 from hf_textclf.data.messages import first_line, listed_quoted
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.data.table import Chunk, Table
@@ -72,14 +72,8 @@ def open_part(part: Part, options: ReadOptions, *, labelled: bool) -> Iterator[T
             return
         with open_file(content[0], options, labelled=labelled) as table:
             yield replace(table, chunks=_with_shards(table, content[1:], options, labelled))
-    elif hasattr(content, "with_format") and hasattr(content, "data"):
-        yield read_dataset(content, name)
-    elif hasattr(content, "iloc") and hasattr(content, "columns"):
-        yield read_dataframe(content, name)
     else:
-        raise UserError(
-            f"Cannot read {name} from a {type(content).__name__}. Give a path, a Hub id, a Dataset or a DataFrame."
-        )
+        yield read_object(content, name)
 
 
 def _with_shards(first: Table, shards: list[Path], options: ReadOptions, labelled: bool) -> Iterator[Chunk]:

@@ -3,31 +3,38 @@
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from hf_textclf.data.messages import first_line
 from hf_textclf.errors import UserError
 
 _IN_MEMORY_BYTES = 8_000_000
 _TAKE_BYTES = 16_000_000
 
 
-def store(parts: Iterable[pa.Table], schema: pa.Schema) -> pa.Table:
-    """The parts as one table, memory-mapped unless it is small.
+@contextmanager
+def in_temporary_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = tempfile.tempdir or "a temporary folder"
+        raise UserError(f"Cannot keep the rows in {where}: {error.strerror or error}. Set TMPDIR to another.") from None
+
+
+def store(parts: Iterable[pa.Table]) -> pa.Table:
+    """One or more parts as one table, memory-mapped unless it is small.
 
     The file has no name, so the system removes it with the table's last user, even if the process is killed.
     """
-    with tempfile.TemporaryFile(prefix="hf-textclf-") as file:
-        try:
-            with pa.ipc.new_stream(file, schema) as writer:
-                for part in parts:
-                    writer.write_table(part)
-        except OSError as error:
-            raise UserError(
-                f"Cannot keep the rows in {tempfile.gettempdir()}: {first_line(error)}. Set TMPDIR to another folder."
-            ) from None
+    parts = iter(parts)
+    first = next(parts)
+    with in_temporary_folder(), tempfile.TemporaryFile(prefix="hf-textclf-") as file:
+        with pa.ipc.new_stream(file, first.schema) as writer:
+            for part in chain([first], parts):
+                writer.write_table(part)
         size = file.tell()
         file.seek(0)
         content = file.read() if size < _IN_MEMORY_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -48,4 +55,4 @@ def take_rows(table: pa.Table, indices: np.ndarray) -> pa.Table:
             taken = [batch.take(wanted - start) for batch, start, wanted in found if len(wanted)]
             yield pa.Table.from_batches(taken).take(order)
 
-    return store(parts(), table.schema)
+    return store(parts()) if len(indices) else table[:0]

@@ -1,8 +1,5 @@
 """What every format is read into: named columns, a chunk of rows at a time."""
 
-import datetime
-import json
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hf_textclf.data.values import cell_text, plain_value
 from hf_textclf.errors import UserError
 
 CHUNK_ROWS = 50_000
@@ -34,7 +32,13 @@ class Chunk:
             return pa.nulls(len(cells))
         column = cells[name]
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
-        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        return column.cast(pa.string()) if is_string(column.type) else column  # few kernels take a string_view
+
+    def has_numbers(self, name: str) -> bool:
+        is_marked = name in self.cells.column_names and bool(self.cells.field(name).metadata == {b"had": b"numbers"})
+        kind = self.column(name).type
+        return is_marked or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 @dataclass
@@ -49,6 +53,8 @@ class Table:
     has_header: bool = True
     row_word: str = "row"
     class_names: dict[str, list[str]] = field(default_factory=dict)  # column → the names of its ClassLabel
+    is_typed: bool = True  # false of a CSV or a sheet, where "2.5" may be a number
+    label_separator: str | None = None  # where the format has its own
 
     def peek(self) -> Chunk:
         """The first chunk, which stays to be read."""
@@ -60,7 +66,7 @@ class Table:
         return first
 
 
-def numbered_chunks(parts: Iterable[pa.Table], line: int = 1) -> Iterator[Chunk]:
+def numbered(parts: Iterable[pa.Table], line: int = 1) -> Iterator[Chunk]:
     for cells in parts:
         yield Chunk.starting_at(line, cells)
         line += len(cells)
@@ -84,33 +90,24 @@ def is_string(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
 
 
-def plain_value(value: Any) -> Any:
-    """NumPy, torch and pandas values as Python's own, with None for every kind of missing value."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, set | frozenset):
-        return sorted(map(plain_value, value), key=str)
-    if isinstance(value, list | tuple):
-        return [plain_value(item) for item in value]
-    if (isinstance(value, float) and math.isnan(value)) or type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    return value
+def rows_per_chunk(rows: int, size: int) -> int:
+    return max(1, min(CHUNK_ROWS, 16_000_000 * rows // max(1, size)))
 
 
-def cell_text(value: Any) -> str:
-    """A value as a person would have typed it."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "backslashreplace")
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, list | dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    # Half of an emoji, which cut-off tweets hold as a JSON escape, has no UTF-8 form.
-    return str(value).encode("utf-8", "replace").decode()
+def class_label_names(features: dict[str, Any]) -> dict[str, list[str]]:
+    """The names of each ClassLabel column, or list of them, from datasets' serialised features."""
+    inner = {name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features.items()}
+    return {name: kind["names"] for name, kind in inner.items() if "names" in kind and kind["_type"] == "ClassLabel"}
+
+
+def to_cells(columns: dict[Any, Sequence[Any]]) -> pa.Table:
+    """A column of numbers and strings becomes one of strings, with a mark that it had numbers."""
+    arrays, fields = [], []
+    for name, values in columns.items():
+        arrays.append(to_column(values))
+        is_mixed = is_string(arrays[-1].type) and any(isinstance(value, float) and value == value for value in values)
+        fields.append(pa.field(cell_text(name), arrays[-1].type, metadata={"had": "numbers"} if is_mixed else None))
+    return pa.table(arrays, schema=pa.schema(fields))
 
 
 def to_column(values: Sequence[Any]) -> pa.Array:

@@ -1,13 +1,17 @@
 """The texts in a chunk of rows."""
 
+import logging
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hf_textclf.data.limits import MAX_TEXT_CHARACTERS
-from hf_textclf.data.messages import listed_quoted, quoted
+from hf_textclf.data.messages import counted, listed_quoted, quoted
+from hf_textclf.data.options import MAX_TEXT_CHARACTERS
 from hf_textclf.data.table import Chunk, Table, is_list, is_string, to_strings
 from hf_textclf.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 
 def rejoin_overlong(chunk: Chunk, table: Table, text_column: str) -> Chunk:
@@ -22,6 +26,8 @@ def rejoin_overlong(chunk: Chunk, table: Table, text_column: str) -> Chunk:
         mended = [*cells[:start], table.delimiter.join(cells[start:end]), *cells[end:]]
         for column, cell in zip(columns, mended, strict=True):
             column[row] = cell
+    rows, first = counted(len(chunk.overlong), "row"), chunk.lines[min(chunk.overlong)]
+    logger.warning("%s: joined the surplus cells of %s to the text, first at line %d.", table.name, rows, first)
     return Chunk(pa.table(columns, names), chunk.lines)
 
 
@@ -49,7 +55,8 @@ def _column_texts(column: pa.Array, name: str, table: Table) -> pa.Array:
     return to_strings(column)
 
 
-def describe_reading(table: Table, text_columns: list[str]) -> str:
+def describe_reading(table: Table, texts: list[str], pair: list[str]) -> str:
     """The start of the note that says how a source was understood."""
     form = [table.format, table.encoding, None if table.has_header else "no header"]
-    return f"{table.name}: {', '.join(filter(None, form))}; text from {listed_quoted(text_columns)}"
+    paired = f", paired with {listed_quoted(pair)}" if pair else ""
+    return f"{table.name}: {', '.join(filter(None, form))}; text from {listed_quoted(texts)}{paired}"

@@ -14,11 +14,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from hf_textclf.data.column_names import is_column_name, name_key
+from hf_textclf.data.column_names import is_column_name
 from hf_textclf.data.layout import SAMPLE_ROWS, find_layout
 from hf_textclf.data.messages import first_line, listed_quoted, quoted
 from hf_textclf.data.options import ReadOptions
-from hf_textclf.data.table import Chunk, Table, cell_text, to_column, unique_names
+from hf_textclf.data.table import Chunk, Table, to_column, unique_names
+from hf_textclf.data.values import cell_text, name_key
 from hf_textclf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,13 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
     ]
     names = unique_names((layout.names + [""] * len(columns))[: len(columns)])
     chunk = Chunk.starting_at(layout.first_data_row + 1, pa.table(columns, names))
-    return Table(name, f"workbook, sheet {quoted(sheet.name)}", iter([chunk]), has_header=layout.header_row is not None)
+    return Table(
+        name,
+        f"workbook, sheet {quoted(sheet.name)}",
+        iter([chunk]),
+        has_header=layout.header_row is not None,
+        is_typed=False,
+    )
 
 
 def _typed(value: Any) -> Any:

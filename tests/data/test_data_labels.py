@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hf_textclf.data.labelled import from_lists, label_name
-from hf_textclf.data.labels import LabelSpace
+from hf_textclf.data.labelled import from_lists
+from hf_textclf.data.labels import LabelSpace, label_name
 from hf_textclf.data.loading import check_trainable
 from hf_textclf.errors import UserError
 
@@ -26,8 +26,8 @@ def test_label_name():
 
 
 def test_spellings_merge_into_the_commonest(notes):
-    assert labelled(["spam", "Spam ", " Spam", "ＳＰＡＭ", "ham"]).labels.to_pylist() == ["Spam"] * 4 + ["ham"]
-    assert "'spam' into 'Spam'" in notes.text
+    assert labelled(["spam ", "Spam", "Spam", "ＳＰＡＭ", "ham"]).labels.to_pylist() == ["Spam"] * 4 + ["ham"]
+    assert "'spam ' into 'Spam'" in notes.text
 
 
 def test_names_are_in_natural_order():
@@ -161,3 +161,60 @@ def test_ids_beyond_the_limit_stop_the_reading(monkeypatch):
 def test_a_one_row_class_trains_with_a_warning(notes):
     check_trainable(labelled(["a", "a", "b"]))
     assert "one row only: 'b'" in notes.text
+
+
+@pytest.mark.parametrize("labels", [["1.0", "0.0"], ["2.1", "2.10"], ["250", "250.0"], [" a", "b "], ["[a]", "[b]"]])
+def test_python_strings_are_the_classes(labels):
+    data = labelled(labels * 3)
+    assert (data.problem_type, data.labels.to_pylist()) == ("single", labels * 3)
+    assert LabelSpace(tuple(labels), "single").find(labels) == [0, 1]
+
+
+def test_numbers_are_one_class_and_every_missing_value_is_skipped():
+    assert labelled([1, 1.0, pd.NA, "1", None, np.nan, 0]).labels.to_pylist() == ["1", "1", "1", "0"]
+    assert labelled(pd.Series(["a", pd.NA, "b"], dtype="string")).lines.tolist() == [1, 3]
+    assert labelled([["a", "b"], None, []]).labels.to_pylist() == [["a", "b"], []]
+
+
+def test_one_matcher_takes_any_value():
+    assert LabelSpace(("1.0", "True", "Very good"), "single").find([1, True, "very  GOOD", "2"]) == [0, 1, 2, None]
+
+
+PAIRS = {"text": ["a cat", "a cat"], "text_pair": ["a pet", "a car"]}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        PAIRS,
+        pd.DataFrame(PAIRS),
+        pd.DataFrame(PAIRS).to_numpy(),
+        pd.DataFrame(PAIRS).to_dict("records"),
+        datasets.Dataset.from_dict(PAIRS),
+        list(zip(*PAIRS.values(), strict=True)),
+    ],
+    ids=range(6),
+)
+def test_pairs(texts):
+    data = from_lists(texts, ["yes", "no"], weights=[2, 0.5])
+    assert data.inputs.to_pydict() == PAIRS
+    assert len(set(data.text_keys)) == 2
+    assert (data.select([1]).inputs["text_pair"].to_pylist(), data.select([1]).weights.tolist()) == (["a car"], [0.5])
+    assert data.fingerprint() != from_lists(texts, ["yes", "no"]).fingerprint()
+
+
+def test_several_columns_are_joined_without_ids_or_the_answer():
+    frame = pd.DataFrame(
+        {"id": ["x1", "x2"], "subject": ["Late", None], "body": ["No parcel", "Torn"], "y": ["a", "b"]}
+    )
+    data = from_lists(frame, frame["y"])
+    assert (data.inputs.to_pylist(), data.reading.choices()["text"]) == (
+        ["Late No parcel", "Torn"],
+        ["subject", "body"],
+    )
+
+
+@pytest.mark.parametrize("weights", [[1, -1], [1, None], [1, "heavy"], [1, np.inf], [0, 0], [1]])
+def test_bad_weights(weights):
+    with pytest.raises(UserError, match="weight"):
+        from_lists(["one", "two"], ["a", "b"], weights=weights)

@@ -1,0 +1,42 @@
+"""Single values, as names and as text. Like labels, options and messages, this imports without pyarrow."""
+
+import datetime
+import json
+import math
+import unicodedata
+from typing import Any
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings that differ only in letter case, character width or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def plain_value(value: Any) -> Any:
+    """NumPy, torch and pandas values as Python's own, with None for every kind of missing value."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain_value, value), key=str)
+    if isinstance(value, list | tuple):
+        return [plain_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain_value(item) for key, item in value.items()}
+    is_missing = (isinstance(value, float) and math.isnan(value)) or type(value).__name__ in ("NAType", "NaTType")
+    return None if is_missing else value
+
+
+def cell_text(value: Any) -> str:
+    """A value as a person would have typed it: 1.0 is "1", and a missing value is ""."""
+    match value if isinstance(value, str) else plain_value(value):
+        case None:
+            return ""
+        case float(number) if number.is_integer():
+            return str(int(number))
+        case bytes(raw):
+            return raw.decode("utf-8", "backslashreplace")
+        case datetime.date() | datetime.time() as moment:
+            return moment.isoformat()
+        case plain:
+            text = json.dumps(plain, ensure_ascii=False, default=str) if isinstance(plain, list | dict) else str(plain)
+    # Half of an emoji, which cut-off tweets hold as a JSON escape, has no UTF-8 form.
+    return text.encode("utf-8", "replace").decode()
