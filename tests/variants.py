@@ -52,9 +52,9 @@ OPTIONS = {
 SHARED = [
     {},
     {"ngram_buckets": 64, "embedding_mode": "multichannel", "embedding_scale": 0.5},
-    {"embedding_mode": "static"},
+    {"embedding_mode": "static", "mean_path": True},
 ]
-VARIANTS = [(family, options) for family in FAMILIES for options in SHARED + OPTIONS[family]]
+VARIANTS = [(family, options) for family in FAMILIES for options in SHARED + OPTIONS.get(family, [])]
 
 every_family = pytest.mark.parametrize("family", list(FAMILIES))
 every_variant = pytest.mark.parametrize(
@@ -65,7 +65,7 @@ every_variant = pytest.mark.parametrize(
 def tiny_model(family, **options):
     """In eval mode, with no dropout, and with every weight random so that none can hide behind a zero or a one."""
     torch.manual_seed(0)
-    fields = {"vocab_size": VOCAB, "embedding_dim": 6, "classifier_dropout": 0} | SMALL[family]
+    fields = {"vocab_size": VOCAB, "embedding_dim": 6, "classifier_dropout": 0} | SMALL.get(family, {})
     if "id2label" not in options:
         fields["num_labels"] = 3
     model = FAMILIES[family](FAMILIES[family].config_class(**fields | options))
@@ -90,3 +90,9 @@ def padded(texts, side="right", pad_id=0, extra=0):
         span = slice(0, len(text)) if side == "right" else slice(width - len(text), width)
         ids[row, span], mask[row, span] = text, 1
     return {"input_ids": ids, "attention_mask": mask}
+
+
+def paired(firsts, seconds, side="right"):
+    inputs = padded([torch.cat(pair) for pair in zip(firsts, seconds, strict=True)], side)
+    second = inputs["attention_mask"].cumsum(1) > torch.tensor([len(first) for first in firsts])[:, None]
+    return inputs | {"token_type_ids": second * inputs["attention_mask"]}

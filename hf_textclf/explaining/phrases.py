@@ -9,8 +9,6 @@ from torch import Tensor
 from hf_textclf.explaining.deletion import evidence
 from hf_textclf.explaining.words import NO_UNIT, Words
 from hf_textclf.models.cnn import TextCNNModel
-from hf_textclf.models.embedding import Vectors
-from hf_textclf.models.encoder import Batch
 from hf_textclf.prediction.predictor import Predictor
 
 
@@ -28,10 +26,10 @@ def winning_phrases(predictor: Predictor, words: Words, label: int) -> list[Phra
     encoder = predictor.model.model
     if not isinstance(encoder, TextCNNModel) or encoder.config.pooling != "max":
         return []
+    ids = torch.tensor(words.ids, device=encoder.device).long()[None]
     with torch.inference_mode(False), torch.enable_grad():
-        batch = Batch.of(torch.tensor(words.ids, device=encoder.device)[None], None, None, encoder.config.max_tokens)
-        features, windows = _winners(encoder, batch)
-        logits = predictor.model.score(batch, features.requires_grad_()[None]).logits
+        features, windows = _winners(encoder, ids)
+        logits = predictor.model.head(features.requires_grad_()[None], ids, torch.ones_like(ids).bool()).logits
         (slopes,) = torch.autograd.grad(evidence(logits, label, predictor.labels.problem_type), features)
     won: dict[tuple[int, int], list[float]] = defaultdict(list)
     for (start, end), contribution in zip(windows, (slopes * features).tolist(), strict=True):
@@ -43,18 +41,16 @@ def winning_phrases(predictor: Predictor, words: Words, label: int) -> list[Phra
 
 
 @torch.no_grad()
-def _winners(encoder: TextCNNModel, batch: Batch) -> tuple[Tensor, list[tuple[int, int]]]:
+def _winners(encoder: TextCNNModel, ids: Tensor) -> tuple[Tensor, list[tuple[int, int]]]:
     """Each filter's pooled feature, and the tokens that its winning window saw."""
-    config = encoder.config
     features, windows = [], []
-    for size, stack in zip(config.kernel_sizes, encoder.stacks, strict=True):
-        vectors = Vectors.per_position(encoder.embeddings(batch.ids), batch.layout)
-        for convolution in stack.children():
-            states, layout = convolution(vectors)
-            vectors = Vectors.per_position(states, layout)
-        best, places = states[0].max(0)
-        reach = config.num_hidden_layers * (size - 1)
-        starts = places - reach if config.convolution == "wide" else places
+    for stack, (c, count) in zip(
+        encoder.stacks,
+        encoder.feature_maps(encoder.embeddings(ids), torch.tensor([ids.shape[1]], device=ids.device))[-1],
+        strict=True,
+    ):
+        best, places = c[0, :count].max(0)
+        starts = places - len(stack) * stack[0].edge
         features.append(best)
-        windows += [(start, start + reach + 1) for start in starts.tolist()]
+        windows += [(start, start + len(stack) * (stack[0].size - 1) + 1) for start in starts.tolist()]
     return torch.cat(features), windows

@@ -37,7 +37,7 @@ class Words:
         token_units, units = np.full(len(ids), NO_UNIT), np.zeros((0, 2), int)
         if len(spans):
             token_units[in_text], units = _group(offsets, spans)
-        return cls(text, spans, units, ids, token_units, len(encoding) > limit)
+        return cls(text, spans, units, ids, token_units, len(encoding) > len(ids))
 
     def span(self, first_unit: int, last_unit: int) -> tuple[int, int]:
         return int(self.spans[self.units[first_unit, 0], 0]), int(self.spans[self.units[last_unit, 1] - 1, 1])

@@ -1,33 +1,24 @@
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
+"""The definitions of the four families. Start with cnn.py; docs/models.md has the map.
 
-from .attention import TextAttentionForSequenceClassification
-from .classification import TextClfForSequenceClassification
-from .cnn import TextCNNForSequenceClassification
-from .lstm import TextLSTMForSequenceClassification
-from .rcnn import TextRCNNForSequenceClassification
+These files are copied into every saved model, so they import only each other and what transformers needs too.
+"""
 
-FAMILIES: dict[str, type[TextClfForSequenceClassification]] = {
-    "cnn": TextCNNForSequenceClassification,
-    "lstm": TextLSTMForSequenceClassification,
-    "rcnn": TextRCNNForSequenceClassification,
-    "attention": TextAttentionForSequenceClassification,
-}
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .registry import FAMILIES, family_of
+
+__all__ = ["FAMILIES", "family_of"]
 
 
-def family_of(model: TextClfForSequenceClassification) -> str:
-    return next(name for name, classifier in FAMILIES.items() if isinstance(model, classifier))
+def __getattr__(name: str) -> Any:
+    """The registry loads torch, which a reader of formats.py may not have."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(".registry", __name__), name)
 
 
-def _register(classifier: type[TextClfForSequenceClassification]) -> None:
-    config = classifier.config_class
-    AutoConfig.register(config.model_type, config)
-    AutoModel.register(config, classifier.encoder_class)
-    AutoModelForSequenceClassification.register(config, classifier)
-    # These make save_pretrained copy this folder's code beside the weights.
-    config.register_for_auto_class()
-    classifier.encoder_class.register_for_auto_class("AutoModel")
-    classifier.register_for_auto_class("AutoModelForSequenceClassification")
-
-
-for _classifier in FAMILIES.values():
-    _register(_classifier)
+# Until the package's own __init__ does this once transformers is imported.
+import_module("hf_textclf.models.registry")
+import_module("hf_textclf.fast.switch")

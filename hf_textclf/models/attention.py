@@ -1,4 +1,12 @@
-from typing import Literal
+"""A self-attention encoder: Vaswani et al. 2017, "Attention Is All You Need".
+
+Every word is replaced by a mixture of all the words, weighted by how well its query fits their keys:
+
+    Attention(Q, K, V) = softmax(Q Kᵀ / √d) V
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -7,14 +15,8 @@ from torch import Tensor, nn
 
 from .classification import TextClfForSequenceClassification
 from .configuration import TextClfConfig
-from .dropout import dropout
-from .embedding import Vectors, compute_dtype
 from .encoder import Encoding, TextClfModel
-from .pooling import Pooler
-from .projection import TokenProjection
-from .tokens import Layout
-
-MAX_PLAIN_WEIGHTS = 2**25
+from .pooling import pooler
 
 
 @strict
@@ -25,6 +27,7 @@ class TextAttentionConfig(TextClfConfig):
         *("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "max_position_embeddings"),
     )
 
+    max_tokens: int | None = 4096  # time grows with the square of the length
     attention_form: Literal["multi_head", "inner_product"] = "multi_head"
     hidden_size: int = 128
     intermediate_size: int = 256
@@ -43,93 +46,96 @@ class TextAttentionConfig(TextClfConfig):
             )
 
 
-def attend(
-    query: Tensor, key: Tensor, value: Tensor, layout: Layout, scale: float, keep_weights: bool
-) -> tuple[Tensor, Tensor | None]:
-    """Mix values ([texts, heads, width, size]) by softmax(scale · query · key), over real keys only."""
-    # An empty text attends to its first position: a row with no key at all would be NaN.
-    visible = (layout.mask | (layout.positions == 0))[:, None, None] if layout.padded else None
-    # On a CPU in bfloat16, two plain products beat the fused kernel, its backward pass most of all.
-    plain = (
-        query.is_cpu and query.dtype == torch.bfloat16 and query.shape[:3].numel() * layout.width <= MAX_PLAIN_WEIGHTS
-    )
-    if not keep_weights and not plain:
-        return F.scaled_dot_product_attention(query, key, value, visible, scale=scale), None
-    scores = (query * scale) @ key.mT
-    weights = (scores if visible is None else scores.masked_fill(~visible, -torch.inf)).softmax(-1)
-    return weights @ value, weights if keep_weights else None
+class SelfAttention(nn.Module):
+    """The plainest form, with nothing to learn: Q, K and V are the word vectors themselves, and nothing is scaled."""
+
+    scale = 1.0
+
+    def heads(self, x: Tensor) -> Sequence[Tensor]:
+        """Q, K and V, each (texts, heads, width, d)."""
+        return [x[:, None]] * 3
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        q, k, v = self.heads(x)
+        mixed = F.scaled_dot_product_attention(q, k, v, real_keys(k, lengths), scale=self.scale)
+        return mixed.transpose(1, 2).flatten(2)  # (texts, width, heads × d)
+
+    def weights(self, q: Tensor, k: Tensor, lengths: Tensor) -> Tensor:
+        """softmax(Q Kᵀ / √d), which torch's kernel does not return: (texts, heads, width, width)."""
+        return (q * self.scale @ k.transpose(2, 3)).masked_fill(~real_keys(k, lengths), -torch.inf).softmax(3)
 
 
-class InnerProductLayer(nn.Module):
-    def forward(self, states: Tensor, layout: Layout, keep_weights: bool) -> tuple[Tensor, Tensor | None]:
-        words = states[:, None]
-        mixed, weights = attend(words, words, words, layout, 1.0, keep_weights)
-        return mixed.squeeze(1), weights
+class EncoderLayer(SelfAttention):
+    """Several heads with learnt projections, then a feed-forward network. BERT's layers can be copied in.
 
-
-class MultiHeadLayer(nn.Module):
-    """Laid out as in BERT, with normalisation after each residual, so that BERT's layers can be copied in."""
+    x = LayerNorm(x + W_o [head_1 ; … ; head_h])        head_i = Attention(W_q,i x, W_k,i x, W_v,i x)
+    x = LayerNorm(x + W_2 gelu(W_1 x + b_1) + b_2)
+    """
 
     def __init__(self, config: TextAttentionConfig) -> None:
         super().__init__()
         size = config.hidden_size
-        self.heads = config.num_attention_heads
-        self.dropout_rate = config.hidden_dropout
+        self.d = size // config.num_attention_heads
+        self.scale = self.d**-0.5
         self.query_key_value = nn.Linear(size, 3 * size)
         self.attention_output = nn.Linear(size, size)
         self.attention_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
         self.expand = nn.Linear(size, config.intermediate_size)
         self.contract = nn.Linear(config.intermediate_size, size)
         self.output_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
+        self.dropout = nn.Dropout(config.hidden_dropout)
 
-    def forward(self, states: Tensor, layout: Layout, keep_weights: bool) -> tuple[Tensor, Tensor | None]:
-        query, key, value = self.query_key_value(states).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mixed, weights = attend(query, key, value, layout, query.shape[3] ** -0.5, keep_weights)
-        update = self.attention_output(mixed.transpose(1, 2).flatten(2))
-        states = self.attention_norm(states + dropout(update, self.dropout_rate, self.training))
-        update = self.contract(F.gelu(self.expand(states)))
-        return self.output_norm(states + dropout(update, self.dropout_rate, self.training)), weights
+    def heads(self, x: Tensor) -> Sequence[Tensor]:
+        return self.query_key_value(x).unflatten(2, (3, -1, self.d)).permute(2, 0, 3, 1, 4).unbind()
 
-
-class Positions(nn.Embedding):
-    def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=0.02)
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        x = self.attention_norm(x + self.dropout(self.attention_output(super().forward(x, lengths))))
+        return self.output_norm(x + self.dropout(self.contract(F.gelu(self.expand(x)))))
 
 
 class TextAttentionModel(TextClfModel):
-    """Vaswani et al. 2017, or the plain form: word vectors mixed by the softmax of their inner products."""
-
     config_class = TextAttentionConfig
-    tokens_per_batch = 2048
 
-    def build(self, config: TextAttentionConfig) -> int:
-        self.plain = config.attention_form == "inner_product"
-        size = config.embedding_dim if self.plain else config.hidden_size
-        self.input = TokenProjection(config.embedding_dim, size) if config.embedding_dim != size else None
-        if not self.plain:
-            self.positions = Positions(config.max_position_embeddings, size)
-            self.input_norm = nn.LayerNorm(size, eps=config.layer_norm_eps)
-        self.layers = nn.ModuleList(
-            InnerProductLayer() if self.plain else MultiHeadLayer(config) for _ in range(config.num_hidden_layers)
+    def __init__(self, config: TextAttentionConfig) -> None:
+        super().__init__(config)
+        learnt = config.attention_form == "multi_head"
+        self.features = size = config.hidden_size if learnt else config.embedding_dim
+        self.input = (
+            nn.Linear(config.embedding_dim, size, bias=False) if config.embedding_dim != size else nn.Identity()
         )
-        self.pooler = Pooler(config.pooling, size)
-        return size
+        self.positions = Positions(config.max_position_embeddings, size) if learnt else nn.Identity()
+        self.input_norm = nn.LayerNorm(size, eps=config.layer_norm_eps) if learnt else nn.Identity()
+        self.layers: Any = nn.ModuleList(
+            EncoderLayer(config) if learnt else SelfAttention() for _ in range(config.num_hidden_layers)
+        )
+        self.pooler = pooler(config.pooling, size)
+        self.post_init()
 
-    def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:
-        layout = vectors.layout
-        states = vectors.dense() if self.input is None else self.input.dense(vectors)
-        if not self.plain:
-            # Positions repeat, so that a text may be longer than the table.
-            states = self.input_norm(states + self.positions(layout.positions % self.positions.num_embeddings))
-        states = states.to(compute_dtype(states))
-        layers, attentions = [], []
+    def encode(self, words: Tensor, lengths: Tensor) -> Encoding:
+        states = [self.input_norm(self.positions(self.input(words)))]  # (texts, width, hidden_size)
         for layer in self.layers:
-            states, weights = layer(states, layout, keep_attentions)
-            layers.append(states)
-            attentions.append(weights)
-        return Encoding(self.pooler(states, layout), layers, attentions if keep_attentions else ())
+            states.append(layer(states[-1], lengths))
+        return Encoding(self.pooler(states[-1], lengths), states)
+
+    def attention_weights(self, states: Sequence[Tensor], lengths: Tensor) -> list[Tensor]:
+        return [layer.weights(*layer.heads(x)[:2], lengths) for layer, x in zip(self.layers, states[:-1], strict=True)]
 
 
 class TextAttentionForSequenceClassification(TextClfForSequenceClassification):
     config_class = TextAttentionConfig
     encoder_class = TextAttentionModel
+
+
+class Positions(nn.Embedding):
+    """Adds a learnt vector for each position. They repeat, so a text may be longer than the table."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(torch.arange(input.shape[1], device=input.device) % self.num_embeddings)
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=0.02)
+
+
+def real_keys(k: Tensor, lengths: Tensor) -> Tensor:
+    """(texts, 1, 1, width): no word attends to padding."""
+    return (torch.arange(k.shape[2], device=k.device) < lengths[:, None])[:, None, None]

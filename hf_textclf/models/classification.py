@@ -1,26 +1,24 @@
-from typing import ClassVar, NamedTuple
+"""Any family's encoder under the shared head and loss."""
 
-import torch
-from torch import Tensor
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils import can_return_tuple
 
 from .configuration import TextClfConfig
-from .encoder import Batch, TextClfModel, TextClfPreTrainedModel
-from .head import Head
+from .encoder import TextClfModel
+from .head import Head, Scores
+from .layout import Layout
 from .loss import classification_loss
-
-
-class Scores(NamedTuple):
-    logits: Tensor  # [texts, labels]
-    readable: Tensor  # [texts]: whether the text has a token that the model knows
-    paths: list[Tensor]  # each path's logits, before they are blended
+from .pretrained import TextClfPreTrainedModel
 
 
 class TextClfForSequenceClassification(TextClfPreTrainedModel):
-    """Any family's encoder under the shared head and loss."""
-
     encoder_class: ClassVar[type[TextClfModel]]
+    # The package puts its fast layers here. They give the encoder's pooled vectors, or None to leave the work to it.
+    fast_pooled: ClassVar[Callable[[TextClfModel, Tensor, Layout], Tensor | None]] = staticmethod(lambda *_: None)
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)
@@ -29,21 +27,15 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
         self.head = Head(config, self.model.features)
         self.post_init()
 
-    def score(self, batch: Batch, pooled: Tensor | None = None) -> Scores:
-        """The core of `forward`, for callers that have laid out a batch already."""
+    def scores(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, token_type_ids: Tensor | None = None
+    ) -> Scores:
+        layout = Layout.of(self.config, input_ids, attention_mask, token_type_ids)
+        ids = layout.arrange(input_ids.long())
+        pooled = type(self).fast_pooled(self.model, ids, layout)
         if pooled is None:
-            pooled = self.model.read(batch, output_hidden_states=False, output_attentions=False)[0]
-        unknown = self.config.unk_token_id
-        if batch.ids is None or unknown is None:
-            readable = batch.layout.lengths > 0
-        else:
-            # Not `!=`, because ONNX Runtime cannot mask booleans.
-            readable = batch.layout.zero_padding(batch.ids - unknown).bool().any(1)
-        paths = self.head(pooled, batch.ids, batch.layout)
-        return Scores(self.head.blend(paths, readable), readable, paths)
-
-    def scores(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Scores:
-        return self.score(Batch.of(input_ids, attention_mask, None, self.config.max_tokens))
+            pooled = self.model(input_ids, attention_mask, None, token_type_ids, return_dict=True).pooler_output
+        return self.head(pooled, ids, layout.is_token)
 
     @can_return_tuple
     def forward(
@@ -52,21 +44,33 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
         attention_mask: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
         labels: Tensor | None = None,
-        token_type_ids: Tensor | None = None,  # a borrowed BERT tokenizer sends them
+        token_type_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        sample_weight: Tensor | None = None,
     ) -> SequenceClassifierOutput:
-        batch = Batch.of(input_ids, attention_mask, inputs_embeds, self.config.max_tokens)
-        pooled, outputs = self.model.read(batch, output_hidden_states, output_attentions)
-        logits, _, paths = self.score(batch, pooled)
-        if self.training and paths[0].requires_grad and (self.config.path_weights or self.config.label_thresholds):
-            paths[0].register_hook(self._drop_calibration)
+        config = self.config
+        outputs: dict[str, Any] = {}
+        asked = (output_hidden_states, output_attentions)
+        wants_states = any(asked) or config.output_hidden_states or config.output_attentions
+        if input_ids is not None and inputs_embeds is None and not wants_states:
+            scores = self.scores(input_ids, attention_mask, token_type_ids)
+        else:
+            encoded = self.model(input_ids, attention_mask, inputs_embeds, token_type_ids, *asked, return_dict=True)
+            layout = Layout.of(config, encoded.last_hidden_state, attention_mask, token_type_ids)
+            ids = None if input_ids is None else layout.arrange(input_ids.long())
+            scores = self.head(encoded.pooler_output, ids, layout.is_token)
+            outputs = {"hidden_states": encoded.hidden_states, "attentions": encoded.attentions}
         if labels is not None:
             # Each path trains on its own loss, or the quicker learner would starve the other.
-            scored = paths if self.training else [logits]
-            losses = [classification_loss(each, labels, self.config, self.training) for each in scored]
-            outputs["loss"] = torch.stack(losses).sum()
-        return SequenceClassifierOutput(logits=logits, **outputs)  # type: ignore[arg-type]
+            scored = self.head.learning(scores.paths) if self.training else [scores.logits]
+            outputs["loss"] = sum(
+                classification_loss(each, labels, config, self.training, sample_weight) for each in scored
+            )
+        return SequenceClassifierOutput(logits=scores.logits, **outputs)  # type: ignore[arg-type]
 
-    def _drop_calibration(self, gradient: Tensor) -> None:
-        self.config.path_weights = self.config.label_thresholds = None
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
+        embeddings = super().resize_token_embeddings(*args, **kwargs)
+        if self.head.token_scores:
+            self.head.token_scores.resize(embeddings.num_embeddings)
+        return embeddings

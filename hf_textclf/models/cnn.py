@@ -1,4 +1,13 @@
-from typing import Literal
+"""TextCNN: Kim 2014, "Convolutional Neural Networks for Sentence Classification".
+
+A filter w slides over every window of h words, and only its strongest response is kept:
+
+    c_i = f(w · x[i : i+h] + b)        ĉ = max_i c_i
+
+The ĉ of many filters, of several window sizes, are the text's features.
+"""
+
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -7,10 +16,13 @@ from torch import Tensor, nn
 
 from .classification import TextClfForSequenceClassification
 from .configuration import TextClfConfig
-from .convolution import Convolution
-from .embedding import Vectors
 from .encoder import Encoding, TextClfModel
-from .pooling import Pooler
+from .layout import real_positions
+from .pooling import pooler
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
+
+FeatureMap = tuple[Tensor, Tensor]  # c, (texts, windows, filters), and each text's number of windows
 
 
 @strict
@@ -31,50 +43,70 @@ class TextCNNConfig(TextClfConfig):
             raise ValueError(f"kernel_sizes is {self.kernel_sizes}, but must list sizes of 1 or more")
 
 
+class WindowFilters(nn.Module):
+    """The filters of one window size h: c_i = f(w · x[i : i+h] + b).
+
+    A wide convolution has h − 1 zero vectors on each side of the n words, and so n + h − 1 windows. A narrow one has
+    n − h + 1, or a single window filled up with zeros if the text is shorter than h.
+    """
+
+    def __init__(self, config: TextCNNConfig, features: int, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.edge = size - 1 if config.convolution == "wide" else 0
+        self.convolution = nn.Conv1d(features, config.num_filters, size)
+        self.norm = WindowNorm(config.num_filters) if config.batch_norm else None
+        self.activation = ACTIVATIONS[config.hidden_act]()
+
+    def forward(self, x: Tensor, lengths: Tensor) -> FeatureMap:
+        sums = self.convolution(F.pad(x.transpose(1, 2), (self.edge, self.size - 1)))
+        return self.activate(sums.transpose(1, 2), lengths)
+
+    def activate(self, sums: Tensor, lengths: Tensor) -> FeatureMap:
+        windows = (lengths + 2 * self.edge - self.size + 1).clamp(min=1)
+        real = real_positions(sums, windows)
+        return self.activation(self.norm(sums, real) if self.norm else sums) * real, windows
+
+
 class TextCNNModel(TextClfModel):
-    """Kim 2014: one stack of convolutions for each window size, pooled and joined."""
+    """Each window size has its own stack of layers. In the paper, a stack is one layer high."""
 
     config_class = TextCNNConfig
 
-    def build(self, config: TextCNNConfig) -> int:
+    def __init__(self, config: TextCNNConfig) -> None:
+        super().__init__(config)
         widths = [config.embedding_dim] + [config.num_filters] * (config.num_hidden_layers - 1)
-        wide = config.convolution == "wide"
-        self.stacks = nn.ModuleList(
-            nn.ModuleList(
-                Convolution(width, config.num_filters, size, wide, config.hidden_act, config.batch_norm)
-                for width in widths
-            )
-            for size in config.kernel_sizes
+        self.stacks: Any = nn.ModuleList(
+            nn.ModuleList(WindowFilters(config, width, size) for width in widths) for size in config.kernel_sizes
         )
-        self.pooler = Pooler(config.pooling, config.num_filters)
-        self.only_winners_count = config.pooling == "max" and not config.batch_norm
-        if self.only_winners_count and config.num_hidden_layers == 1:
-            self.tokens_per_batch, self.spare_texts = 131072, 64
-            self.reduced_precision = torch.float16  # it only adds rows, so it can have the more exact 16-bit type
-        return config.num_filters * len(config.kernel_sizes)
+        self.pooler = pooler(config.pooling, config.num_filters)
+        self.features = config.num_filters * len(config.kernel_sizes)
+        self.post_init()
 
-    def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:
-        results = [self._run_stack(stack, vectors, keep_states) for stack in self.stacks]
-        layers = [torch.cat(parts, dim=2) for parts in zip(*(result.layers for result in results), strict=True)]
-        return Encoding(torch.cat([result.pooled for result in results], dim=1), layers)
+    def feature_maps(self, words: Tensor, lengths: Tensor) -> list[list[FeatureMap]]:
+        """For each layer, a map for each window size."""
+        layers = [[(words, lengths)] * len(self.stacks)]
+        for layer in zip(*self.stacks, strict=True):
+            layers.append([filters(*below) for filters, below in zip(layer, layers[-1], strict=True)])
+        return layers[1:]
 
-    def _run_stack(self, stack: nn.Module, vectors: Vectors, keep_states: bool) -> Encoding:
-        width = vectors.layout.width
-        layers: list[Tensor] = []
-        *lower, top = stack.children()
-        for convolution in lower:
-            states, layout = convolution(vectors)
-            layers.append(states)
-            vectors = Vectors.per_position(states, layout)
-        if self.only_winners_count and not keep_states:
-            assert isinstance(top, Convolution)
-            return Encoding(top.max_pooled(vectors))
-        states, layout = top(vectors)
-        # Token i is given window i: the one that ends at it if wide, or starts at it if narrow.
-        per_token = [F.pad(each, (0, 0, 0, width - each.shape[1])) for each in [*layers, states] if keep_states]
-        return Encoding(self.pooler(states, layout), per_token)
+    def encode(self, words: Tensor, lengths: Tensor) -> Encoding:
+        layers = self.feature_maps(words, lengths)
+        pooled = torch.cat([self.pooler(c, windows) for c, windows in layers[-1]], dim=1)  # (texts, sizes × filters)
+        by_word = [torch.cat([c[:, : words.shape[1]] for c, _ in maps], dim=2) for maps in layers]
+        return Encoding(pooled, [words, *by_word])
 
 
 class TextCNNForSequenceClassification(TextClfForSequenceClassification):
     config_class = TextCNNConfig
     encoder_class = TextCNNModel
+
+
+class WindowNorm(nn.BatchNorm1d):
+    """Batch normalisation (Ioffe and Szegedy 2015) whose statistics leave out the padding."""
+
+    def forward(self, sums: Tensor, real: Tensor) -> Tensor:  # type: ignore[override]
+        if self.training and real.sum() > 1:
+            return sums.masked_scatter(real, super().forward(sums[real[:, :, 0]]))
+        known = self.running_mean, self.running_var, self.weight, self.bias
+        return F.batch_norm(sums.transpose(1, 2), *known, eps=self.eps).transpose(1, 2)

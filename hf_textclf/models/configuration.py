@@ -1,14 +1,16 @@
+"""The settings that all families share."""
+
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+from .formats import FORMAT_VERSION
 
 
 @strict
 class TextClfConfig(PreTrainedConfig):
-    """The fields that all four families share. docs/models.md describes each one."""
+    """docs/models.md describes each field."""
 
     positive_fields: ClassVar[tuple[str, ...]] = ("vocab_size", "embedding_dim", "max_tokens")
 
@@ -20,7 +22,9 @@ class TextClfConfig(PreTrainedConfig):
     pad_token_id: int | None = 0
     unk_token_id: int | None = None
     vocabulary_mark: str | None = None  # tells this model's tokenizer from another of the same size
-    max_tokens: int = 4096
+    max_tokens: int | None = 4096  # None reads a text whole
+    text_pairs: bool = False
+    fast_layers: bool = True  # where the package is imported; False always runs the definitions
 
     embedding_dim: int = 384
     embedding_mode: Literal["finetune", "static", "multichannel"] = "finetune"
@@ -32,9 +36,10 @@ class TextClfConfig(PreTrainedConfig):
     classifier_dropout: float | int = 0.3
     max_norm: float | int | None = None
     ngram_buckets: int = 0
+    mean_path: bool = False
     label_smoothing: float | int = 0.0
     label_offsets: list[float] | None = None
-    label_type: Literal["str", "int", "bool", "matrix"] = "str"  # what TextClassifier.fit was given
+    label_type: Literal["str", "int", "float", "bool", "matrix"] = "str"  # what TextClassifier.fit was given
     target_mean: float | int = 0.0
     target_std: float | int = 1.0
 
@@ -43,7 +48,9 @@ class TextClfConfig(PreTrainedConfig):
     label_thresholds: list[float] | None = None
 
     def __post_init__(self, **kwargs: object) -> None:
+        kwargs.pop("weights_checksum", None)  # it is of one file, and would be wrong for the next one saved
         super().__post_init__(**kwargs)
+        self.format_version = max(self.format_version, FORMAT_VERSION)  # older weights are upgraded as they load
         if self.id2label and not self.label2id:
             self.label2id = {str(name): int(index) for index, name in self.id2label.items()}
         # transformers would list only the class that was saved.
@@ -63,8 +70,8 @@ class TextClfConfig(PreTrainedConfig):
 
     def validate_ranges(self) -> None:
         for name in self.positive_fields:
-            if getattr(self, name) < 1:
-                raise ValueError(f"{name} is {getattr(self, name)}, but must be 1 or more")
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise ValueError(f"{name} is {value}, but must be 1 or more")
         for name, value in vars(self).items():
             if name.endswith(("_dropout", "_smoothing")) and not 0 <= value < 1:
                 raise ValueError(f"{name} is {value}, but must be at least 0 and below 1")

@@ -1,81 +1,73 @@
+"""Embed, encode, pool: what every family does before the head. A family supplies `encode`."""
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import can_return_tuple
 
 from .configuration import TextClfConfig
-from .embedding import TokenEmbedding, TokenVectors, Vectors
-from .tokens import Layout
+from .embedding import TokenEmbedding, WordDropout
+from .layout import Layout
+from .pretrained import TextClfPreTrainedModel
 
 
 class Encoding(NamedTuple):
-    pooled: Tensor  # [texts, features]
-    layers: Sequence[Tensor] = ()  # each [texts, width, features]
-    attentions: Sequence[Tensor] = ()  # each [texts, heads, width, width]
-
-
-class Batch(NamedTuple):
-    """A call's inputs, left-aligned and cut to the length limit."""
-
-    layout: Layout
-    ids: Tensor | None
-    embeds: Tensor | None
-    input_width: int
-    keep_projections: bool | None = None  # whether to project the whole vocabulary; by default, for a large batch
-
-    @classmethod
-    def of(cls, ids: Tensor | None, mask: Tensor | None, embeds: Tensor | None, max_tokens: int) -> "Batch":
-        inputs = ids if embeds is None else embeds
-        if inputs is None:
-            raise ValueError("Pass input_ids or inputs_embeds")
-        layout = Layout.of(inputs, mask, max_tokens)
-        # A tokenizer returns float ids for a batch of empty texts.
-        ids = None if ids is None else layout.arrange(ids.long())
-        return cls(layout, ids, None if embeds is None else layout.arrange(embeds), inputs.shape[1])
-
-
-class TextClfPreTrainedModel(PreTrainedModel):
-    config: Any
-    config_class: Any
-    base_model_prefix = "model"
-    accepts_loss_kwargs = False  # the loss is a mean, so Trainer has to divide it by the accumulation steps
-
-    def __init__(self, config: TextClfConfig) -> None:
-        config.validate()  # from_pretrained's overrides skip the validators
-        super().__init__(config)
-
-    def _init_weights(self, module: nn.Module) -> None:
-        # transformers guards torch.nn.init here, so weights that were loaded are left alone.
-        reset = getattr(module, "reset_parameters", None)
-        if reset:
-            reset()
+    pooled: Tensor  # (texts, features)
+    states: Sequence[Tensor]  # what enters the first layer, then what each layer gives: (texts, width, any)
 
 
 class TextClfModel(TextClfPreTrainedModel):
-    """Embed, encode, pool. A family supplies `build` and `encode`."""
-
-    # What suits this family in prediction on a CPU.
-    tokens_per_batch = 4096
-    spare_texts = 0  # padding, in whole texts, that costs less than one more batch
-    reduced_precision = torch.bfloat16
+    features: int  # the width of the pooled vector
+    tokens_per_batch, spare_texts, reduced_precision = 32768, 48, torch.bfloat16
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)
         self.embeddings: nn.Module = TokenEmbedding(config)
-        self.features = self.build(config)
-        self.post_init()
+        self.embedding_dropout = nn.Dropout(config.embedding_dropout)
+        self.word_dropout = WordDropout(config.word_dropout)
 
-    def build(self, config: Any) -> int:
-        """Create the layers, and return the width of the pooled vector."""
+    def encode(self, words: Tensor, lengths: Tensor) -> Encoding:
+        """`words` is (texts, width, embedding_dim), with zeros after each text's length, which is at least 1."""
         raise NotImplementedError
 
-    def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:
-        """Layers and attentions may be left out unless they are asked for."""
-        raise NotImplementedError
+    def attention_weights(self, states: Sequence[Tensor], lengths: Tensor) -> list[Tensor]:
+        """(texts, heads, width, width) for each layer that attends."""
+        return []
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
+    ) -> BaseModelOutputWithPooling:
+        """States stand at the input's own positions. A pair's `pooler_output` is its two vectors, end to end."""
+        if inputs_embeds is None:
+            if input_ids is None:
+                raise ValueError("Pass input_ids or inputs_embeds")
+            inputs_embeds = self.embeddings(input_ids.long())  # a tokenizer gives floats if every text is empty
+        layout, shape = Layout.of(self.config, inputs_embeds, attention_mask, token_type_ids), inputs_embeds.shape
+        words = self.word_dropout(self.embedding_dropout(layout.arrange(inputs_embeds)))
+        pooled, states = self.encode(words, layout.lengths)
+
+        outputs: dict[str, Any] = {"last_hidden_state": layout.restore(states[-1], shape)}
+        outputs["pooler_output"] = self.join_pairs(pooled.to(inputs_embeds.dtype))
+        if self.config.output_hidden_states if output_hidden_states is None else output_hidden_states:
+            outputs["hidden_states"] = tuple(layout.restore(each, shape) for each in states)
+        if self.config.output_attentions if output_attentions is None else output_attentions:
+            weights = self.attention_weights(states, layout.lengths)
+            outputs["attentions"] = tuple(layout.restore_square(each, shape) for each in weights) or None
+        return BaseModelOutputWithPooling(**outputs)
+
+    def join_pairs(self, pooled: Tensor) -> Tensor:
+        """The two texts of a pair are encoded apart. This puts their vectors u and v back in one row."""
+        return torch.cat(pooled.unflatten(0, (2, -1)).unbind(), dim=1) if self.config.text_pairs else pooled
 
     def get_input_embeddings(self) -> nn.Module:
         return self.embeddings
@@ -84,56 +76,3 @@ class TextClfModel(TextClfPreTrainedModel):
         if isinstance(value, TokenEmbedding):
             value.match_channels()
         self.embeddings = value
-
-    def read(
-        self,
-        batch: Batch,
-        output_hidden_states: bool | None = None,
-        output_attentions: bool | None = None,
-        last_hidden_state: bool = False,
-    ) -> tuple[Tensor, dict[str, Any]]:
-        """The pooled vectors, and the optional outputs at the input's own positions."""
-        all_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
-        attentions = self.config.output_attentions if output_attentions is None else output_attentions
-        vectors = self._embed(batch)
-        encoding = self.encode(vectors, bool(all_states or last_hidden_state), bool(attentions))
-
-        def restore(states: Tensor) -> Tensor:
-            return batch.layout.restore(states, batch.input_width)
-
-        def restore_square(weights: Tensor) -> Tensor:
-            for _ in ("queries", "keys"):
-                rows = weights.transpose(1, 2)  # [texts, width, heads, other]
-                weights = restore(rows.flatten(2)).unflatten(2, rows.shape[2:]).permute(0, 2, 3, 1)
-            return weights
-
-        outputs: dict[str, Any] = {}
-        if last_hidden_state:
-            outputs["last_hidden_state"] = restore(encoding.layers[-1])
-        if all_states:
-            outputs["hidden_states"] = tuple(map(restore, [vectors.dense(), *encoding.layers]))
-        if attentions and encoding.attentions:
-            outputs["attentions"] = tuple(map(restore_square, encoding.attentions))
-        return encoding.pooled, outputs
-
-    def _embed(self, batch: Batch) -> Vectors:
-        if batch.embeds is None:
-            assert batch.ids is not None
-            vectors: Vectors = TokenVectors(self.embeddings, batch.ids, batch.layout, batch.keep_projections)
-        else:
-            vectors = Vectors.per_position(batch.embeds, batch.layout)
-        return vectors.regularised(self.config) if self.training else vectors
-
-    @can_return_tuple
-    def forward(
-        self,
-        input_ids: Tensor | None = None,
-        attention_mask: Tensor | None = None,
-        inputs_embeds: Tensor | None = None,
-        token_type_ids: Tensor | None = None,  # a borrowed BERT tokenizer sends them
-        output_hidden_states: bool | None = None,
-        output_attentions: bool | None = None,
-    ) -> BaseModelOutputWithPooling:
-        batch = Batch.of(input_ids, attention_mask, inputs_embeds, self.config.max_tokens)
-        pooled, outputs = self.read(batch, output_hidden_states, output_attentions, last_hidden_state=True)
-        return BaseModelOutputWithPooling(pooler_output=pooled, **outputs)  # type: ignore[arg-type]

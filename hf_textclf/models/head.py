@@ -1,60 +1,91 @@
-from typing import Self
+"""From a pooled vector to a score for each label."""
+
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from .configuration import TextClfConfig
-from .dropout import dropout
 from .loss import MULTI, REGRESSION, problem_type
-from .ngrams import NgramScores
-from .tokens import Layout
+from .ngrams import NgramScores, TokenScores
 
 ABSENT_LABEL_LOGIT = -10.0
 
 
+class Scores(NamedTuple):
+    logits: Tensor  # (texts, labels)
+    readable: Tensor  # (texts,): whether the text has a token that the model knows
+    paths: list[Tensor]  # the logits of the network, the n-grams and the mean, as far as each is on
+
+
 class Head(nn.Module):
-    """A score for each label from each path (the network and, if on, the n-grams), and their calibrated blend."""
+    """y = W z + b on the pooled vector z, blended with the scores of two optional paths that read the ids alone.
+
+    For a pair of texts with vectors u and v, z = [u ; v ; |u − v| ; u ⊙ v] (Conneau et al. 2017).
+    """
 
     def __init__(self, config: TextClfConfig, features: int) -> None:
         super().__init__()
         self.config = config
-        self.linear = nn.Linear(features, config.num_labels)
+        self.dropout = nn.Dropout(config.classifier_dropout)
+        self.linear = nn.Linear(4 * features if config.text_pairs else features, config.num_labels)
         self.ngrams = NgramScores(config.ngram_buckets, config.num_labels) if config.ngram_buckets else None
+        self.token_scores = TokenScores(config.vocab_size, config.num_labels) if config.mean_path else None
 
-    def forward(self, pooled: Tensor, ids: Tensor | None, layout: Layout) -> list[Tensor]:
-        """Each path's logits."""
+    def forward(self, pooled: Tensor, ids: Tensor | None, is_token: Tensor) -> Scores:
+        """`ids` and `is_token` are left-aligned, with a row for each text, and so two for each pair."""
         self._limit_norms()
-        pooled = dropout(pooled, self.config.classifier_dropout, self.training)
-        with torch.autocast(pooled.device.type, enabled=False):
-            paths = [self.linear(pooled.to(self.linear.weight.dtype))]
-            if self.ngrams is not None:
-                if ids is None:
-                    raise ValueError("The n-gram path needs token ids: pass input_ids beside inputs_embeds")
-                scores = self.ngrams(ids, layout)
-                # Most labels are absent from most texts. The bias says so, or every n-gram would have to.
-                paths.append(scores + self.linear.bias.detach() if problem_type(self.config) == MULTI else scores)
-        mean, std = self.config.target_mean, self.config.target_std
-        if (mean, std) == (0, 1) or problem_type(self.config) != REGRESSION:
-            return paths
-        # Values such as prices overflow 16 bits.
-        return [path.to(torch.promote_types(path.dtype, torch.float32)) * std + mean for path in paths]
+        if self.config.text_pairs:
+            u, v = pooled.chunk(2, dim=1)
+            pooled = torch.cat([u, v, (u - v).abs(), u * v], dim=1)
+        with torch.autocast(pooled.device.type, enabled=False):  # scores in 16 bits would be coarse
+            paths = self._paths(self.dropout(pooled), ids, is_token)
+        unknown = self.config.unk_token_id
+        is_known = is_token if ids is None or unknown is None else is_token & (ids != unknown)
+        readable = self._mean_of_pair(is_known.sum(1).float()) > 0
+        return Scores(self._blend(paths, readable), readable, paths)
 
-    def blend(self, paths: list[Tensor], readable: Tensor) -> Tensor:
-        """The model's logits. A text that is not `readable` gets no confident label."""
+    def _paths(self, z: Tensor, ids: Tensor | None, is_token: Tensor) -> list[Tensor]:
+        bags = [bag for bag in (self.ngrams, self.token_scores) if bag]
+        if bags and ids is None:
+            raise ValueError("The n-gram and mean paths need token ids: pass input_ids beside inputs_embeds")
+        paths = [self.linear(z), *(self._mean_of_pair(bag(ids, is_token)) for bag in bags)]
+        if self.ngrams and problem_type(self.config) == MULTI:
+            # Most labels are absent from most texts. The bias says so, or every n-gram would have to.
+            paths[1] = paths[1] + self.linear(torch.zeros_like(z[:1])).detach()
+        if problem_type(self.config) == REGRESSION:  # values such as prices would overflow 16 bits
+            wide = torch.promote_types(z.dtype, torch.float32)
+            return [path.to(wide) * self.config.target_std + self.config.target_mean for path in paths]
+        return paths
+
+    def learning(self, paths: list[Tensor]) -> list[Tensor]:
+        """The paths that have a loss. The mean path is fitted apart."""
+        return paths[:-1] if self.token_scores else paths
+
+    def _mean_of_pair(self, values: Tensor) -> Tensor:
+        return values.unflatten(0, (2, -1)).mean(0) if self.config.text_pairs else values
+
+    def _blend(self, paths: list[Tensor], readable: Tensor) -> Tensor:
+        """A text that is not `readable` gets no confident label."""
         config = self.config
-        weights = config.path_weights if not self.training else None
+        if self.training and paths[0].requires_grad and (config.path_weights or config.label_thresholds):
+            paths[0].register_hook(self._drop_calibration)
+        weights = None if self.training else config.path_weights
         if not weights or len(weights) != len(paths):
             weights = [1 / len(paths)] * len(paths)
-        logits = paths[0] * weights[0]
-        for path, weight in zip(paths[1:], weights[1:], strict=True):
-            logits = logits.add(path, alpha=weight)
+        logits = torch.stack([weight * path for weight, path in zip(weights, paths, strict=True)]).sum(0)
         undecided = {MULTI: ABSENT_LABEL_LOGIT, REGRESSION: config.target_mean}.get(problem_type(config), 0.0)
         return logits.masked_fill(~readable[:, None], undecided)
+
+    def _drop_calibration(self, gradient: Tensor) -> None:
+        """It was fitted to weights that are about to change."""
+        self.config.path_weights = self.config.label_thresholds = None
 
     def train(self, mode: bool = True) -> Self:
         self._limit_norms()  # leaving training mode follows the last step
         return super().train(mode)
 
     def _limit_norms(self) -> None:
+        """Kim 2014: after a step, each label's weights are scaled back to a length of at most `max_norm`."""
         if self.training and self.config.max_norm and not self.linear.weight.is_meta:
             self.linear.weight.data.renorm_(2, 0, self.config.max_norm)

@@ -1,4 +1,5 @@
-import torch
+"""The loss of each kind of problem."""
+
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -16,17 +17,22 @@ def problem_type(config: TextClfConfig, labels: Tensor | None = None) -> str:
     return MULTI if labels is not None and labels.dim() == 2 and labels.shape[1] == config.num_labels else SINGLE
 
 
-def classification_loss(logits: Tensor, labels: Tensor, config: TextClfConfig, training: bool) -> Tensor:
-    """The mean loss. Single-label targets are class indices or, as from a teacher, one probability for each class."""
-    logits = logits.float()
-    kind = problem_type(config, labels)
-    if kind == REGRESSION:
-        loss = F.mse_loss(logits, labels.view_as(logits).float())
-        return loss / config.target_std**2 if training else loss
-    if training and config.label_offsets and len(config.label_offsets) == logits.shape[1]:
+def classification_loss(
+    logits: Tensor, labels: Tensor, config: TextClfConfig, training: bool, sample_weight: Tensor | None = None
+) -> Tensor:
+    """The mean over rows, each times its weight. A single-label target is a class, or a probability for each class."""
+    logits, kind = logits.float(), problem_type(config, labels)
+    reduction = "mean" if sample_weight is None else "none"
+    if training and kind != REGRESSION and len(config.label_offsets or ()) == logits.shape[1]:
         # Common labels get a head start in training only, so the model learns a wider margin for rare ones.
         logits = logits + logits.new_tensor(config.label_offsets)
-    if kind == MULTI:
-        return F.binary_cross_entropy_with_logits(logits, labels.float())
-    targets = labels.float() if labels.shape == logits.shape else labels.flatten().to(torch.long)
-    return F.cross_entropy(logits, targets, label_smoothing=config.label_smoothing if training else 0.0)
+    if kind == REGRESSION:
+        loss = F.mse_loss(logits, labels.view_as(logits).float(), reduction=reduction)
+        loss = loss / config.target_std**2 if training else loss
+    elif kind == MULTI:
+        loss = F.binary_cross_entropy_with_logits(logits, labels.float(), reduction=reduction)
+    else:
+        targets = labels.float() if labels.shape == logits.shape else labels.flatten().long()
+        smoothing = config.label_smoothing if training else 0.0
+        loss = F.cross_entropy(logits, targets, reduction=reduction, label_smoothing=smoothing)
+    return loss if sample_weight is None else (loss.view(len(logits), -1) * sample_weight.view(-1, 1).float()).mean()

@@ -1,15 +1,23 @@
-from typing import Literal
+"""A recurrent classifier: Hochreiter and Schmidhuber 1997, in both directions as in Graves and Schmidhuber 2005.
+
+One layer reads the text forwards and another backwards. A word's state joins the two, and the states are pooled:
+
+    h_t = [forward(x_1 … x_t) ; backward(x_n … x_t)]
+
+The cells' own equations are in recurrence.py.
+"""
+
+from typing import Any, Literal
 
 import torch
 from huggingface_hub.dataclasses import strict
-from torch import nn
+from torch import Tensor, nn
 
 from .classification import TextClfForSequenceClassification
-from .dropout import dropout
-from .embedding import Vectors
 from .encoder import Encoding, TextClfModel
-from .pooling import Pooler
-from .recurrence import Recurrence, RecurrentConfig
+from .layout import reverse
+from .pooling import pooler
+from .recurrence import CELLS, RecurrentConfig
 
 
 @strict
@@ -21,36 +29,46 @@ class TextLSTMConfig(RecurrentConfig):
 
 
 class TextLSTMModel(TextClfModel):
-    """Stacked recurrent layers. Each layer above the first reads both directions of the one below."""
+    """Each layer above the first reads both directions of the one below."""
 
     config_class = TextLSTMConfig
-    tokens_per_batch = 65536
-    spare_texts = 48
 
-    def build(self, config: TextLSTMConfig) -> int:
+    def __init__(self, config: TextLSTMConfig) -> None:
+        super().__init__(config)
         directions = 2 if config.bidirectional else 1
-        features = directions * config.hidden_size
-        widths = [config.embedding_dim] + [features] * (config.num_hidden_layers - 1)
-        self.layers = nn.ModuleList(
-            nn.ModuleList(Recurrence(config, width) for _ in range(directions)) for width in widths
+        self.features = directions * config.hidden_size
+        widths = [config.embedding_dim] + [self.features] * (config.num_hidden_layers - 1)
+        self.layers: Any = nn.ModuleList(
+            nn.ModuleList(CELLS[config.cell](config, width) for _ in range(directions)) for width in widths
         )
-        self.pooler = Pooler(config.pooling, features, config.bidirectional)
-        return features
+        self.dropout = nn.Dropout(config.hidden_dropout)
+        last = config.pooling == "last"
+        self.pooler = LastState(config.hidden_size) if last else pooler(config.pooling, self.features)
+        self.post_init()
 
-    def encode(self, vectors: Vectors, keep_states: bool, keep_attentions: bool) -> Encoding:
-        layout = vectors.layout
-        layers: list[torch.Tensor] = []
-        for layer in self.layers:
-            if layers:
-                vectors = Vectors.per_position(dropout(layers[-1], self.config.hidden_dropout, self.training), layout)
-            directions = [cell(vectors, backwards=bool(index)) for index, cell in enumerate(layer.children())]
-            if layer is self.layers[-1] and self.pooler.kind in ("max", "mean") and not keep_states:
-                # These pool each feature alone, so the states need not be copied together.
-                return Encoding(torch.cat([self.pooler(states, layout) for states in directions], dim=1))
-            layers.append(torch.cat(directions, dim=2))
-        return Encoding(self.pooler(layers[-1], layout), layers)
+    def encode(self, words: Tensor, lengths: Tensor) -> Encoding:
+        states = [words]
+        for depth, layer in enumerate(self.layers):
+            x = self.dropout(states[-1]) if depth else words
+            h = layer[0](x)  # (texts, width, hidden_size)
+            if self.config.bidirectional:
+                h = torch.cat([h, reverse(layer[1](reverse(x, lengths)), lengths)], dim=2)
+            states.append(h)
+        return Encoding(self.pooler(h, lengths), states)
 
 
 class TextLSTMForSequenceClassification(TextClfForSequenceClassification):
     config_class = TextLSTMConfig
     encoder_class = TextLSTMModel
+
+
+class LastState(nn.Module):
+    """Where each direction ends: the forward one at the last word, and the backward one at the first."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, h: Tensor, lengths: Tensor) -> Tensor:
+        at_last_word = h[torch.arange(h.shape[0], device=h.device), lengths - 1]
+        return torch.cat([at_last_word[:, : self.size], h[:, 0, self.size :]], dim=1)

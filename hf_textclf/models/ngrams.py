@@ -1,8 +1,10 @@
+"""Two linear models that read token ids alone, and score the labels beside the network."""
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .tokens import Layout
+from .embedding import freeze
 
 # Part of the saved format: other values would scramble every saved table.
 HASH_PREVIOUS, HASH_CURRENT, HASH_OFFSET = 2_654_435_761, 40_503, 97
@@ -11,38 +13,45 @@ GAIN = 8.0
 
 
 class NgramScores(nn.EmbeddingBag):
-    """A linear model over hashed unigrams and bigrams, each weighted by its importance and scaled to unit length.
-
-    It is an EmbeddingBag because only there does DistributedDataParallel expect a sparse gradient.
-    """
+    """A linear model over hashed unigrams and bigrams, each weighted by its importance and scaled to unit length."""
 
     importance: Tensor
 
     def __init__(self, buckets: int, labels: int) -> None:
-        super().__init__(buckets, labels, mode="sum", _weight=torch.empty(buckets, labels))
+        super().__init__(buckets, labels, mode="sum")
         self.register_buffer("importance", torch.empty(buckets))
+
+    def forward(self, ids: Tensor, is_token: Tensor) -> Tensor:  # type: ignore[override]
+        buckets = self.buckets(ids)
+        weights = self.importance[buckets] * torch.cat([is_token, is_token], dim=1)
+        return super().forward(buckets, per_sample_weights=GAIN * F.normalize(weights, eps=1e-4))
+
+    def buckets(self, ids: Tensor) -> Tensor:
+        """(texts, 2 × width): each token's bucket, then that of the bigram that ends at each token."""
+        previous = F.pad(ids, (1, 0), value=-1)[:, :-1]  # the first token pairs with the start of the text
+        bigrams = previous * HASH_PREVIOUS + ids * HASH_CURRENT + HASH_OFFSET
+        return torch.cat([ids, bigrams], dim=1) & (self.num_embeddings - 1)
 
     def reset_parameters(self) -> None:
         nn.init.zeros_(self.weight)
-        nn.init.ones_(self.importance)
+        for importance in self.buffers():
+            nn.init.ones_(importance)
 
-    def buckets(self, ids: Tensor) -> Tensor:
-        """[texts, 2 × width]: each token's bucket, then that of the bigram that ends at each token."""
-        previous = F.pad(ids[:, :-1], (1, 0), value=-1)  # the first token pairs with the start of the text
-        bigrams = torch.add(previous * HASH_PREVIOUS + HASH_OFFSET, ids, alpha=HASH_CURRENT)
-        return torch.cat([ids, bigrams], dim=1) & (self.weight.shape[0] - 1)
 
-    def features(self, ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        """The buckets, and the weight of each."""
-        buckets = self.buckets(ids)
-        weights = self.importance.index_select(0, buckets.flatten()).view(buckets.shape)
-        if layout.padded:
-            weights = weights * layout.mask.repeat(1, 2)
-        return buckets, weights * (GAIN / torch.linalg.vector_norm(weights, dim=1, keepdim=True).clamp(min=1e-4))
+class TokenScores(nn.EmbeddingBag):
+    """The mean path: a linear model on the mean of the word vectors, which is the mean of one row for each token."""
 
-    def forward(self, ids: Tensor, layout: Layout) -> Tensor:  # type: ignore[override]
-        buckets, weights = self.features(ids, layout)
-        if torch.compiler.is_exporting():  # embedding_bag would become a slow ONNX loop
-            return (F.embedding(buckets, self.weight) * weights[:, :, None]).sum(1)
-        table = self.weight if torch.is_grad_enabled() else self.weight.detach()  # skips work kept for the gradient
-        return F.embedding_bag(buckets, table, per_sample_weights=weights, mode="sum", sparse=self.sparse)
+    def __init__(self, tokens: int, labels: int) -> None:
+        super().__init__(tokens, labels, mode="sum")
+        freeze(self)
+
+    def forward(self, ids: Tensor, is_token: Tensor) -> Tensor:  # type: ignore[override]
+        shares = is_token / is_token.sum(1, keepdim=True).clamp(min=1)
+        return super().forward(ids, per_sample_weights=shares.to(self.weight.dtype))
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+
+    def resize(self, tokens: int) -> None:
+        """New tokens score zero."""
+        self.weight = F.pad(self.weight, (0, 0, 0, tokens - len(self.weight)))  # type: ignore[assignment]

@@ -1,18 +1,18 @@
-from collections.abc import Callable, Iterator
-from typing import Literal
+"""The recurrent cells that the LSTM and RCNN families share. Each `step` is its paper's equations.
+
+Where torch has a kernel for a whole text, `forward` calls that instead. It is the kernel behind nn.LSTM, nn.GRU and
+nn.RNN, which torch.compile refuses as modules.
+"""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
 
 import torch
+import torch.nn.functional as F
 from huggingface_hub.dataclasses import strict
-from torch import Tensor, nn
+from torch import Tensor, nn, sigmoid, tanh
 
 from .configuration import TextClfConfig
-from .embedding import Vectors
-from .projection import TokenProjection
-from .tokens import Layout, look_up
-
-GATES = {"rnn": 1, "gru": 3, "lstm": 4, "peephole": 4}
-# From this many texts on, stepping through projected tokens beats torch's fused layers at prediction on a CPU.
-MIN_TEXTS_TO_STEP = 16
 
 
 @strict
@@ -27,99 +27,106 @@ class RecurrentConfig(TextClfConfig):
     peephole_weights: Literal["diagonal", "full"] = "diagonal"
 
 
-def tanh(values: Tensor) -> Tensor:
-    """torch's sigmoid is several times quicker than its tanh on some CPUs."""
-    if values.dtype != torch.float32 or values.requires_grad:
-        return values.tanh()
-    return torch.rsub((values + values).sigmoid_(), -1, alpha=-2)  # 2σ(2x) − 1
-
-
-def in_direction(run: Callable[[Tensor], Tensor], vectors: Vectors, backwards: bool) -> Tensor:
-    """The states of a layer that can only `run` from the first position to the last."""
-    layout, inputs = vectors.layout, vectors.dense()
-    return layout.zero_padding(layout.reverse(run(layout.reverse(inputs)))) if backwards else run(inputs)
-
-
 class Recurrence(nn.Module):
-    """One layer in one direction, with torch's gate order: i, f, g, o for an LSTM, and r, z, n for a GRU.
+    """One layer that reads from left to right. W_x, W_h and b hold the weights of all gates, one below the other."""
 
-    The weights are plain parameters rather than an `nn.LSTM`, whose shared cuDNN buffer can break saving.
-    """
+    gates: ClassVar[int]
+    kernel: Callable[..., Any] | None = None
 
     def __init__(self, config: RecurrentConfig, features: int) -> None:
         super().__init__()
-        self.cell = config.cell
-        self.size = size = config.hidden_size
-        self.sigmoid_rnn = config.cell == "rnn" and config.rnn_activation == "sigmoid"
-        gates = GATES[config.cell] * size
-        self.input = TokenProjection(features, gates)
-        self.weight = nn.Parameter(torch.empty(gates, size))
-        self.bias = nn.Parameter(torch.empty(gates))
-        peephole_shape = (3, size, size) if config.peephole_weights == "full" else (3, size)
-        self.peephole = nn.Parameter(torch.empty(peephole_shape)) if config.cell == "peephole" else None
+        self.size = config.hidden_size
+        self.W_x = nn.Parameter(torch.empty(self.gates * self.size, features))
+        self.W_h = nn.Parameter(torch.empty(self.gates * self.size, self.size))
+        self.b = nn.Parameter(torch.empty(self.gates * self.size))
+
+    def step(self, from_x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        """The state h_t and the memory c_t, from W_x x_t + b and the last ones. Only an LSTM uses its memory."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(texts, width, features) to the states h, (texts, width, size)."""
+        return self._call_kernel(x) if self.kernel else self.unroll(F.linear(x, self.W_x, self.b))
+
+    def unroll(self, from_x: Tensor) -> Tensor:
+        h = c = self.b.new_zeros(from_x.shape[0], self.size)
+        states = []
+        for from_x_t in from_x.unbind(1):
+            h, c = self.step(from_x_t, h, c)
+            states.append(h)
+        return torch.stack(states, dim=1)
+
+    def _call_kernel(self, x: Tensor) -> Tensor:
+        assert self.kernel
+        weights = [self.W_x, self.W_h, self.b, torch.zeros_like(self.b)]  # torch has a second bias
+        if x.is_cuda:  # cuDNN wants them in one block of memory
+            parts = torch.cat([each.flatten() for each in weights]).split([each.numel() for each in weights])
+            weights = [part.view_as(each) for part, each in zip(parts, weights, strict=True)]
+        zeros = x.new_zeros(1, x.shape[0], self.size)
+        start = (zeros, zeros) if self.kernel is torch.lstm else zeros
+        shape = {"has_biases": True, "num_layers": 1, "bidirectional": False, "batch_first": True}
+        for_backward = not x.is_cpu and torch.is_grad_enabled()
+        return self.kernel(x, start, weights, dropout=0.0, train=for_backward, **shape)[0]
 
     def reset_parameters(self) -> None:
-        for parameter in self.parameters(recurse=False):
+        for parameter in self.parameters():
             nn.init.uniform_(parameter, -(self.size**-0.5), self.size**-0.5)
 
-    def forward(self, vectors: Vectors, backwards: bool = False) -> Tensor:
-        """States, [texts, width, size]. Padding reaches no real state, and its backward states are zeros."""
-        layout = vectors.layout
-        many = not torch.is_grad_enabled() and self.weight.is_cpu and len(layout.lengths) >= MIN_TEXTS_TO_STEP
-        if many or self.cell == "peephole" or self.sigmoid_rnn:
-            return self._stepped(*self.input.project(vectors, self.bias), layout, backwards)
-        return in_direction(self._fused, vectors, backwards)
 
-    def _fused(self, inputs: Tensor) -> Tensor:
-        start = inputs.new_zeros(1, inputs.shape[0], self.size)
-        weights = [self.input.weight, self.weight, self.bias, torch.zeros_like(self.bias)]
-        options = (True, 1, 0.0, torch.is_grad_enabled(), False, True)  # biases, layers, dropout, train, bi, batch
-        if self.cell == "lstm":
-            return torch.lstm(inputs, (start, start), weights, *options)[0]
-        return (torch.gru if self.cell == "gru" else torch.rnn_tanh)(inputs, start, weights, *options)[0]
+class RNN(Recurrence):
+    """Elman 1990: h_t = f(W_x x_t + W_h h_{t-1} + b)."""
 
-    def _stepped(self, table: Tensor, indices: Tensor, layout: Layout, backwards: bool) -> Tensor:
-        steps = self._steps(table, indices, layout, backwards)
-        if torch.is_grad_enabled():
-            return torch.stack([state for _, state in sorted(steps)], dim=1)
-        states = table.new_empty(*indices.shape, self.size)
-        for position, state in steps:
-            states[:, position] = state
-        return states
+    gates = 1
 
-    def _steps(self, table: Tensor, indices: Tensor, layout: Layout, backwards: bool) -> Iterator[tuple[int, Tensor]]:
-        # Under autocast only the matrix product is in reduced precision: the gates and the memory are not.
-        weight = self.weight.to(table.dtype)
-        hidden, memory = table.new_zeros(len(indices), self.size), self.weight.new_zeros(len(indices), self.size)
-        by_step = indices.T.contiguous()
-        # With gradients, one look-up for all steps keeps the backward pass linear in the length.
-        looked_up = look_up(table, by_step).unbind() if table.requires_grad else None
-        for position in range(layout.width)[:: -1 if backwards else 1]:
-            projected = looked_up[position] if looked_up else table.index_select(0, by_step[position])
-            hidden, memory = self.step(projected, hidden, memory, weight)
-            if backwards and position >= layout.shortest:  # some texts have yet to begin
-                begun = layout.mask[:, position, None]
-                hidden, memory = hidden * begun.to(hidden.dtype), memory * begun.to(memory.dtype)
-            yield position, hidden
+    def __init__(self, config: RecurrentConfig, features: int) -> None:
+        super().__init__(config, features)
+        self.f, self.kernel = (tanh, torch.rnn_tanh) if config.rnn_activation == "tanh" else (sigmoid, None)
 
-    def step(self, projected: Tensor, hidden: Tensor, memory: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        """The next state and memory, from W_x · x + b, the last ones and W_h. A GRU's memory is its exact state."""
-        if self.cell == "gru":
-            projected, recurrent = projected.to(memory.dtype), (hidden @ weight.T).to(memory.dtype)
-            split = 2 * self.size
-            reset, update = (projected[:, :split] + recurrent[:, :split]).sigmoid_().chunk(2, dim=1)
-            candidate = tanh(torch.addcmul(projected[:, split:], reset, recurrent[:, split:]))
-            memory = torch.lerp(candidate, memory, update)
-            return memory.to(hidden.dtype), memory
-        gates = torch.addmm(projected, hidden, weight.T).to(memory.dtype)
-        if self.cell == "rnn":
-            return (gates.sigmoid() if self.sigmoid_rnn else tanh(gates)).to(hidden.dtype), memory
-        write, keep, candidate, show = gates.chunk(4, dim=1)
-        memory = (self._gate(keep, 1, memory) * memory).addcmul_(self._gate(write, 0, memory), tanh(candidate))
-        return (self._gate(show, 2, memory) * tanh(memory)).to(hidden.dtype), memory
+    def step(self, from_x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        return self.f(from_x + F.linear(h, self.W_h)), c
 
-    def _gate(self, gate: Tensor, index: int, memory: Tensor) -> Tensor:
-        if self.peephole is not None:
-            weight = self.peephole[index]
-            gate = torch.addcmul(gate, memory, weight) if weight.dim() == 1 else torch.addmm(gate, memory, weight.T)
-        return gate.sigmoid()
+
+class GRU(Recurrence):
+    """Cho et al. 2014. The reset gate r hides the past from the candidate n, and the update gate z keeps the past."""
+
+    gates, kernel = 3, torch.gru
+
+    def step(self, from_x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        x_r, x_z, x_n = from_x.chunk(3, dim=1)
+        h_r, h_z, h_n = F.linear(h, self.W_h).chunk(3, dim=1)
+        r = sigmoid(x_r + h_r)
+        z = sigmoid(x_z + h_z)
+        n = tanh(x_n + r * h_n)
+        return (1 - z) * n + z * h, c
+
+
+class LSTM(Recurrence):
+    """Hochreiter and Schmidhuber 1997, with the input, forget and output gates i, f and o around a memory c."""
+
+    gates, kernel = 4, torch.lstm
+
+    def step(self, from_x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        i, f, g, o = (from_x + F.linear(h, self.W_h)).chunk(4, dim=1)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        return sigmoid(o) * tanh(c), c
+
+
+class PeepholeLSTM(Recurrence):
+    """Gers and Schmidhuber 2000: the gates also see the memory. i and f see the last one, and o the new one."""
+
+    gates = 4
+
+    def __init__(self, config: RecurrentConfig, features: int) -> None:
+        super().__init__(config, features)
+        self.diagonal = config.peephole_weights == "diagonal"
+        self.W_c = nn.Parameter(torch.empty((3, self.size) if self.diagonal else (3, self.size, self.size)))
+
+    def step(self, from_x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        i, f, g, o = (from_x + F.linear(h, self.W_h)).chunk(4, dim=1)
+        w_ci, w_cf, w_co = self.W_c
+        peep = torch.mul if self.diagonal else F.linear
+        c = sigmoid(f + peep(c, w_cf)) * c + sigmoid(i + peep(c, w_ci)) * tanh(g)
+        return sigmoid(o + peep(c, w_co)) * tanh(c), c
+
+
+CELLS: dict[str, type[Recurrence]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM, "peephole": PeepholeLSTM}

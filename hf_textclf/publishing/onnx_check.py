@@ -23,9 +23,12 @@ def check_graph(graph: bytes, model: TextClfForSequenceClassification) -> float:
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     differences = []
     for ids, mask in _batches(model.config):
+        inputs = {"input_ids": ids, "attention_mask": mask}
+        if model.config.text_pairs:
+            inputs["token_type_ids"] = (mask.cumsum(1) > mask.sum(1, keepdims=True) // 3).astype(np.int64)
         with torch.no_grad():
-            expected = model(torch.from_numpy(ids), torch.from_numpy(mask), return_dict=True).logits.numpy()
-        (logits,) = session.run(["logits"], {"input_ids": ids, "attention_mask": mask})
+            expected = model.scores(*map(torch.from_numpy, inputs.values())).logits.numpy()
+        (logits,) = session.run(["logits"], inputs)
         differences.append(_difference(np.asarray(logits), expected, model.config))
         if not differences[-1] <= TOLERANCE:  # NaN fails too
             raise UserError(
@@ -37,7 +40,7 @@ def check_graph(graph: bytes, model: TextClfForSequenceClassification) -> float:
 
 def _batches(config: TextClfConfig) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     generator = np.random.default_rng(0)
-    beyond_limit = min(config.max_tokens + 5, _LONGEST_TEXT)
+    beyond_limit = min((config.max_tokens or _LONGEST_TEXT) + 5, _LONGEST_TEXT)
     for lengths in ([0, 0], [1], [2, 1], [19, 0, 1, 3, 12], generator.integers(40, size=33), [beyond_limit]):
         mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
         ids = generator.integers(config.vocab_size, size=mask.shape, dtype=np.int64)

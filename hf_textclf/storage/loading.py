@@ -16,7 +16,7 @@ import numpy as np
 import xxhash
 
 from hf_textclf.errors import UserError, explained, one_line
-from hf_textclf.models.configuration import FORMAT_VERSION
+from hf_textclf.models.formats import FORMAT_VERSION, upgraded
 from hf_textclf.storage import layout
 from hf_textclf.storage.locating import REMEDY, locate
 from hf_textclf.storage.summary import Summary
@@ -111,7 +111,7 @@ class SavedModel:
             if not self._verified and (name := zero_filled(stored)):
                 raise UserError(f"The weights in {self.source} are damaged: {name} is filled with zeros. {REMEDY}.")
         with explained(f"The weights in {self.source} do not match its {layout.CONFIG_NAME}", REMEDY):
-            return stored
+            return upgraded(stored, self.config)
 
     def load(self) -> tuple["TextClfForSequenceClassification", "PreTrainedTokenizerFast"]:
         """A new torch model, and its transformers tokenizer."""

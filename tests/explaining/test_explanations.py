@@ -99,7 +99,7 @@ def test_phrases_add_up_to_the_output_and_win_alone_too(options):
     # With one filter, the winning phrase alone gives a feature at least as high as the whole text does.
     predictor = tiny_predictor(num_labels=1, ngram_buckets=0, num_filters=1, kernel_sizes=[2], **options)
     for module in predictor.model.model.stacks[0]:
-        module.bias.data.fill_(3)
+        module.convolution.bias.data.fill_(3)
     for phrase in phrases_of(text := "go cafe ! 好 吃 don t un go"):
         assert phrase.text == text[phrase.start : phrase.end]
         assert len(phrase.text.split()) <= 3

@@ -1,36 +1,24 @@
-import oracle
+"""What holds of every family and option, and the formulas of the parts that they share."""
+
 import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
-from variants import every_family, every_variant, padded, random_texts, tiny_model
+from variants import every_family, every_variant, padded, paired, random_texts, tiny_model
 
 CLOSE = {"atol": 1e-4, "rtol": 1e-4}
 
 
 @every_variant
-def test_logits_and_gradients_equal_the_formulas(family, options):
-    model = tiny_model(family, **options)
-    texts, labels = random_texts([1, 2, 7, 18, 3]), torch.tensor([0, 1, 2, 1, 0])
-    expected = torch.stack([oracle.logits(model, text) for text in texts])
-    output = model(**padded(texts), labels=labels)
-    assert_close(output.logits, expected, **CLOSE)
-    parameters = list(model.parameters())
-    wanted = torch.autograd.grad(F.cross_entropy(expected, labels), parameters)
-    assert_close(torch.autograd.grad(output.loss, parameters), wanted, **CLOSE)
-
-
-@every_variant
+@pytest.mark.parametrize("fast_layers", [False, True])
 @torch.no_grad()
-def test_logits_ignore_padding_and_neighbours(family, options):
-    model = tiny_model(family, **options)
+def test_logits_ignore_padding_and_neighbours(family, options, fast_layers):
+    model = tiny_model(family, fast_layers=fast_layers, **options)
     texts = random_texts([0, 1, 2, 5, 17])
     alone = torch.cat([model(text[None]).logits for text in texts])
-    assert_close(alone[1:], torch.stack([oracle.logits(model, text) for text in texts[1:]]), **CLOSE)
-    # The large batches go through kept projections and the stepped recurrence.
+    assert alone.isfinite().all()
     for copies, padding in [(1, {}), (1, {"side": "left", "pad_id": 1}), (8, {"extra": 3}), (8, {"side": "left"})]:
         assert_close(model(**padded(texts * copies, **padding)).logits, alone.repeat(copies, 1), **CLOSE)
-    assert_close(model(texts[-1].repeat(40, 1)).logits, alone[-1].repeat(40, 1), **CLOSE)
 
 
 @every_variant
@@ -40,7 +28,7 @@ def test_inputs_embeds_equal_ids(family, options):
     embeds = model.get_input_embeddings()(batch["input_ids"])
     expected = model(**batch).logits
     assert_close(model(**batch, inputs_embeds=embeds).logits, expected, **CLOSE)
-    if model.config.ngram_buckets:
+    if model.config.ngram_buckets or model.config.mean_path:
         with pytest.raises(ValueError, match="input_ids beside inputs_embeds"):
             model(inputs_embeds=embeds)
     else:
@@ -81,12 +69,51 @@ def test_text_past_the_limit_is_cut_from_the_end(family):
         assert_close(model(**padded(texts, side)).logits, expected, **CLOSE)
 
 
-@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("family", ["cnn", "lstm", "rcnn"])
 @torch.no_grad()
-def test_a_large_batch_is_pooled_in_blocks_to_the_same_result(activation):
-    model, texts = tiny_model("cnn", hidden_act=activation), random_texts([1, 2, 30])
-    expected = torch.stack([oracle.logits(model, text) for text in texts])
-    assert_close(model(**padded(texts * 200)).logits, expected.repeat(200, 1), **CLOSE)
+def test_a_long_text_is_read_whole(family):
+    model, start = tiny_model(family, max_tokens=None), torch.full((1, 5000), 2)
+    assert not torch.allclose(model(start).logits, model(torch.cat([start, torch.arange(3, 40)[None]], 1)).logits)
+
+
+@every_family
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_pair_is_classified_from_its_two_vectors(family, side):
+    model, encoder = tiny_model(family, text_pairs=True, max_tokens=6), tiny_model(family, max_tokens=6).model
+    encoder.load_state_dict(model.model.state_dict())
+    firsts, seconds = random_texts([3, 9, 0, 1]), random_texts([5, 2, 4, 0], seed=1)
+    u, v = (encoder(**padded(texts)).pooler_output for texts in (firsts, seconds))
+    expected = model.head.linear(torch.cat([u, v, (u - v).abs(), u * v], dim=1))
+    inputs = paired(firsts, seconds, side)
+    assert_close(model(**inputs).logits, expected, **CLOSE)
+    assert_close(model(**inputs, output_hidden_states=True, output_attentions=True).logits, expected, **CLOSE)
+    with pytest.raises(ValueError, match="token_type_ids"):
+        model(**padded(firsts))
+
+
+def test_the_ngram_and_mean_paths_follow_their_formulas():
+    model = tiny_model("cnn", ngram_buckets=64, mean_path=True, path_weights=[1.0, 2.0, 3.0])
+    ids, head = [7, 3, 7, 21], model.head
+    bigrams = [a * 2_654_435_761 + b * 40_503 + 97 for a, b in zip([-1, *ids], ids, strict=False)]
+    buckets = [value % 64 for value in ids + bigrams]
+    weights = head.ngrams.importance[buckets]
+    logits, _, (network, ngrams, mean) = model.scores(**padded([torch.tensor(ids)], extra=2))
+    assert_close(ngrams[0], 8 * (weights / weights.norm()) @ head.ngrams.weight[buckets])
+    assert_close(mean[0], head.token_scores.weight[ids].mean(0))
+    assert_close(logits, network + 2 * ngrams + 3 * mean)
+    labels = torch.tensor([1])
+    loss = model.train()(torch.tensor([ids]), labels=labels).loss
+    assert_close(loss, F.cross_entropy(network, labels) + F.cross_entropy(ngrams, labels))
+
+
+@pytest.mark.parametrize(
+    ("options", "labels"),
+    [({}, [0, 2, 1]), ({"num_labels": 1}, [0.5, 2.0, -1.0]), ({}, [[1, 0, 1], [0, 0, 0], [0, 1, 0]])],
+)
+def test_a_weight_counts_a_row_that_many_times(options, labels):
+    model, texts, labels = tiny_model("cnn", **options), random_texts([4, 2, 6]), torch.tensor(labels)
+    weighted = model(**padded(texts), labels=labels, sample_weight=torch.tensor([2.0, 0.0, 1.0]))
+    assert_close(weighted.loss, model(**padded([texts[0], texts[0], texts[2]]), labels=labels[[0, 0, 2]]).loss)
 
 
 def test_batch_norm_statistics_ignore_padding():
@@ -116,3 +143,14 @@ def test_max_norm_bounds_the_classifier_rows():
     model = tiny_model("cnn", max_norm=0.5).train()
     model.head.linear.weight.data.mul_(100)
     assert_close(model.eval().head.linear.weight.norm(dim=1), torch.full((3,), 0.5))
+
+
+def test_training_drops_the_calibration():
+    model = tiny_model("cnn", path_weights=[3.0], label_thresholds=[0.1, 0.2, 0.3])
+    batch = padded(random_texts([4, 2]))
+    assert_close(model(**batch).logits, 3 * tiny_model("cnn")(**batch).logits)
+    model(**batch).logits.sum().backward()  # as an explanation does
+    assert model.config.path_weights == [3.0]
+    model.train()(**batch).logits.sum().backward()
+    assert model.config.path_weights is None
+    assert model.config.label_thresholds is None

@@ -11,7 +11,7 @@ from samples import QUICK, reviews
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
 
 from hf_textclf import TextClassifier, UserError
-from hf_textclf.models.configuration import FORMAT_VERSION
+from hf_textclf.models.formats import FORMAT_VERSION
 from hf_textclf.storage.loading import open_model
 from hf_textclf.storage.weights import zero_filled
 

@@ -1,0 +1,60 @@
+"""A batch as a table of its distinct tokens' vectors. A first layer is linear, so it need multiply each only once."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hf_textclf.fast.dropout import dropout
+from hf_textclf.models.encoder import TextClfModel
+from hf_textclf.models.layout import Layout, look_up, reverse
+
+# oneDNN compiles a kernel for each new matrix shape, so tables grow in steps.
+ROW_STEP = 64
+
+
+class Tokens(NamedTuple):
+    table: Tensor  # (rows, features); row 0 is all zeros
+    rows: Tensor  # (texts, width): each position's row, 0 for padding
+    lengths: Tensor  # (texts,)
+
+    @classmethod
+    def embedded(cls, model: TextClfModel, ids: Tensor, layout: Layout) -> "Tokens":
+        """Embedding dropout draws one mask for each distinct token, where the definition has one for each position."""
+        lengths = layout.lengths
+        width = int(lengths.max())
+        distinct, rows = ids[:, :width].unique(return_inverse=True)
+        kept = layout.is_token[:, :width]
+        if model.word_dropout.training:
+            kept = kept & (torch.rand(kept.shape, device=kept.device) >= model.word_dropout.p)
+        return cls(
+            _with_zero_row(dropout(model.embedding_dropout, model.embeddings(distinct))), (rows + 1) * kept, lengths
+        )
+
+    @classmethod
+    def of_positions(cls, states: Tensor, lengths: Tensor) -> "Tokens":
+        """Above the first layer, every position has a vector of its own."""
+        positions = torch.arange(states.shape[1], device=states.device)
+        starts = torch.arange(len(states), device=states.device)[:, None] * states.shape[1]
+        return cls(
+            _with_zero_row(states.flatten(0, 1)), (starts + positions + 1) * (positions < lengths[:, None]), lengths
+        )
+
+    def dense(self) -> Tensor:
+        return look_up(self.table, self.rows)
+
+    def projected(self, weight: Tensor, bias: Tensor | None = None) -> "Tokens":
+        return self._replace(table=F.linear(self.table, weight, bias))
+
+    def reversed(self) -> "Tokens":
+        return self._replace(rows=reverse(self.rows, self.lengths))
+
+    def select(self, texts: Tensor | slice) -> "Tokens":
+        lengths = self.lengths[texts]
+        return Tokens(self.table, self.rows[texts, : int(lengths.max())], lengths)
+
+
+def _with_zero_row(vectors: Tensor) -> Tensor:
+    spare = -(len(vectors) + 1) % ROW_STEP if len(vectors) >= ROW_STEP else 0
+    return F.pad(vectors, (0, 0, 1, spare))
