@@ -48,7 +48,7 @@ def model_card(config: TextClfConfig, summary: Summary | None, repo_id: str | No
         config=config,
         labels=label_space(config),
         summary=summary,
-        metric_names=_METRIC_NAMES,
+        results=_results(summary) if summary else [],
         comparison=_comparison(summary.teacher if summary else {}),
         settings=_settings(config, summary),
     )
@@ -82,6 +82,21 @@ def _metadata(config: TextClfConfig, summary: Summary | None, name: str) -> dict
         model_name=name if results else None,
         eval_results=results or None,
     ).to_dict()
+
+
+def _results(summary: Summary) -> list[list[str]]:
+    """Rows of a split, its row count, a metric, its value and its interval."""
+    table = []
+    for split in summary.metrics | summary.scores:
+        score = summary.scores.get(split) or {"rows": summary.rows[split]}
+        parts = [(split, score["rows"], summary.metrics.get(split, {}), score.get("intervals", {}))]
+        if score.get("seen_rows"):
+            parts.append((f"{split}, whole", score["rows"] + score["seen_rows"], score["whole"], {}))
+        for title, rows, metrics, intervals in parts:
+            for metric, value in metrics.items():
+                interval = " to ".join(f"{end:.4f}" for end in intervals.get(metric) or ()) or "–"
+                table.append([title, f"{rows:,}", _METRIC_NAMES.get(metric, metric), f"{value:.4f}", interval])
+    return table
 
 
 def _settings(config: TextClfConfig, summary: Summary | None) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class HubStandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories = {}
         self.large_files = {}
+        self.requests = []
         self.hang_up_on = None  # part of a path
 
 
@@ -37,6 +38,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.logged_in = self.headers.get("Authorization") == f"Bearer {TOKEN}"
         path = unquote(urlsplit(self.path).path)
+        self.server.requests.append((self.command, path))
         if self.server.hang_up_on and self.server.hang_up_on in path:
             return None
         if self.command == "POST" and not self.logged_in:

@@ -19,7 +19,9 @@ def summary(trained):
 
 def test_the_metadata_holds_the_measured_figures(summary):
     config = TextCNNConfig(num_labels=2, embedding_source="owner/encoder", kernel_sizes=(3, 5))
-    summary = replace(summary, rows={"test": 1200}, metrics={"test": {"accuracy": 0.875, "r2": float("nan")}})
+    summary = replace(
+        summary, rows={"test": 1200}, metrics={"test": {"accuracy": 0.875, "r2": float("nan")}}, scores={}
+    )
     card = ModelCard(model_card(config, summary, "me/model"))
     data = card.data
     assert (data.pipeline_tag, data.library_name) == ("text-classification", "transformers")
@@ -29,6 +31,20 @@ def test_the_metadata_holds_the_measured_figures(summary):
     for row in ("| test | 1,200 | Accuracy | 0.8750 |", "| `kernel_sizes` | [3, 5] |", "| `epochs` | 5 |"):
         assert row in card.text
     assert "teacher" not in card.text
+
+
+def test_each_figure_has_its_rows_and_interval(summary):
+    test = {"rows": 900, "intervals": {"accuracy": [0.63, 0.69]}, "seen_rows": 300, "whole": {"accuracy": 0.807}}
+    scores = {"validation": {"rows": 16, "intervals": {"accuracy": None}, "method": "cross-validation"}, "test": test}
+    metrics = {"validation": {"accuracy": 0.5}, "test": {"accuracy": 0.66}}
+    card = ModelCard(model_card(TextCNNConfig(), replace(summary, metrics=metrics, scores=scores)))
+    assert "| validation | 16 | Accuracy | 0.5000 | – |" in card.text and "from cross-validation" in card.text
+    assert (
+        "| test | 900 | Accuracy | 0.6600 | 0.6300 to 0.6900 |\n| test, whole | 1,200 | Accuracy | 0.8070" in card.text
+    )
+    assert [each.metric_value for each in card.data.eval_results] == [0.5, 0.66]
+    all_seen = replace(summary, metrics={}, scores={"test": test | {"rows": 0}})
+    assert "| test, whole | 300 |" in model_card(TextCNNConfig(), all_seen)
 
 
 def test_odd_labels_stay_text():

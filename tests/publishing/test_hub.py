@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from samples import reviews
 from transformers import Trainer, TrainingArguments
 
 from hf_textclf import TextClassifier, UserError
+from hf_textclf.storage.loading import open_model
 
 TEXTS = reviews(6, seed=1)[0]
 
@@ -115,6 +117,33 @@ def test_a_model_that_cannot_be_seen_is_one_line(hub, classifier, command, monke
     monkeypatch.delenv("HF_TOKEN")
     error = command("predict", repo_id, "--text", "cider", status=1).err
     assert "hf auth login" in error and "token=" not in error and error.count("\n") == 1
+
+
+def test_a_hub_id_loads_beside_a_folder_of_its_owners_name(hub, classifier, tmp_path, monkeypatch):
+    classifier.push_to_hub("me/model")
+    (tmp_path / "me").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert_pulls("me/model", classifier)
+
+
+def test_a_revision_and_a_token_reach_the_hub(hub, classifier, monkeypatch):
+    classifier.push_to_hub("me/model")
+    monkeypatch.delenv("HF_TOKEN")
+    hub.requests.clear()
+    assert open_model("me/model", revision="v1", token=TOKEN).summary
+    revisions = [path.split("/")[4] for _, path in hub.requests if "/resolve/" in path]
+    assert revisions[0] == "v1" and set(revisions) == {"v1", hub.repositories["me/model"].sha}
+
+
+def test_a_repository_with_only_a_pickle_is_left_alone(hub, classifier):
+    classifier.push_to_hub("me/model")
+    files = hub.repositories["me/model"].files
+    files["pytorch_model.bin"] = files.pop("model.safetensors")
+    hub.requests.clear()
+    with pytest.raises(UserError, match=r"model\.safetensors is missing"):
+        TextClassifier.from_pretrained("me/model")
+    # transformers would look through the repository's discussions, and then ask for a conversion.
+    assert hub.requests and all(re.search(r"/resolve/.*\.(json|safetensors)$", path) for _, path in hub.requests)
 
 
 def test_the_stock_push_to_hub_loads(hub, classifier):
