@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hf_textclf.fast.dropout import dropout
-from hf_textclf.fast.tokens import Tokens
+from hf_textclf.fast.tokens import Tokens, for_products
 from hf_textclf.fast.winners import pool
 from hf_textclf.models.attention import EncoderLayer, SelfAttention, TextAttentionModel
 
@@ -30,9 +30,7 @@ def _groups(falling_lengths: list[int]) -> Iterator[slice]:
 
 
 def _encode(model: TextAttentionModel, words: Tokens) -> Tensor:
-    x = model.input_norm(model.positions(words.dense()))
-    if torch.is_autocast_enabled("cpu"):
-        x = x.to(torch.get_autocast_dtype("cpu"))  # once, and not again for each product
+    x = for_products(model.input_norm(model.positions(words.dense())))
     for layer in model.layers:
         mixed = _attend(layer, x, words.lengths)
         if isinstance(layer, EncoderLayer):

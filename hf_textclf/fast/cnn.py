@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from hf_textclf.fast.tokens import Tokens
-from hf_textclf.fast.winners import best_windows, pool
+from hf_textclf.fast.winners import BestWindows, pool
 from hf_textclf.models.cnn import TextCNNModel, WindowFilters
 
 
@@ -26,7 +27,8 @@ def cnn_pooled(model: TextCNNModel, words: Tokens) -> Tensor:
 
 def _max_pooled(layers: Sequence[WindowFilters], tokens: Tokens) -> Tensor:
     """The bias and the activation keep the order of a filter's windows, so they can follow the max."""
-    best = best_windows(tokens, _by_slot(layers), [(layer.size, layer.edge) for layer in layers])
+    shapes = np.array([(layer.size, layer.edge) for layer in layers])
+    best = BestWindows.apply(tokens.table, _by_slot(layers).to(tokens.table.dtype), tokens.rows, tokens.lengths, shapes)
     return layers[0].activation(best + torch.cat([layer.convolution.bias for layer in layers]))  # type: ignore[misc]
 
 

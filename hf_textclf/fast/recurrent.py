@@ -18,12 +18,13 @@ MIN_TEXTS_TO_STEP = 16
 def lstm_pooled(model: TextLSTMModel, tokens: Tokens) -> Tensor:
     lengths = tokens.lengths
     for layer in model.layers:
-        h = _states(layer[0], tokens)
-        if model.config.bidirectional:
-            h = torch.cat([h, reverse(_states(layer[1], tokens.reversed()), lengths)], dim=2)
-        if layer is not model.layers[-1]:
-            tokens = Tokens.of_positions(dropout(model.dropout, h), lengths)
-    return pool(model.pooler, h, lengths)
+        h = [_states(cell, tokens.reversed() if backwards else tokens) for backwards, cell in enumerate(layer)]
+        if layer is model.layers[-1] and model.config.pooling in ("max", "mean"):
+            # These pool each feature alone and in any order, so the states need not be turned back and joined.
+            return torch.cat([pool(model.pooler, direction, lengths) for direction in h], dim=1)
+        joined = torch.cat([h[0], *(reverse(backward, lengths) for backward in h[1:])], dim=2)
+        tokens = Tokens.of_positions(dropout(model.dropout, joined), lengths)
+    return model.pooler(joined, lengths)
 
 
 def rcnn_pooled(model: TextRCNNModel, words: Tokens) -> Tensor:

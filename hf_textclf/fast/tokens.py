@@ -29,7 +29,7 @@ class Tokens(NamedTuple):
         if model.word_dropout.training:
             kept = kept & (torch.rand(kept.shape, device=kept.device) >= model.word_dropout.p)
         return cls(
-            _with_zero_row(dropout(model.embedding_dropout, model.embeddings(distinct))), (rows + 1) * kept, lengths
+            _with_zero_row(dropout(model.embedding_dropout, for_products(model.embeddings(distinct)))), (rows + 1) * kept, lengths
         )
 
     @classmethod
@@ -57,4 +57,10 @@ class Tokens(NamedTuple):
 
 def _with_zero_row(vectors: Tensor) -> Tensor:
     spare = -(len(vectors) + 1) % ROW_STEP if len(vectors) >= ROW_STEP else 0
-    return F.pad(vectors, (0, 0, 1, spare))
+    return F.pad(for_products(vectors), (0, 0, 1, spare))
+
+
+def for_products(values: Tensor) -> Tensor:
+    """In the type that autocast would give them for a matrix product. Casting early halves the work before it."""
+    device = values.device.type
+    return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values

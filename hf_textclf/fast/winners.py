@@ -4,51 +4,46 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba import njit
 from torch import Tensor, nn
 
-from hf_textclf.fast.tokens import Tokens
 from hf_textclf.models.pooling import MaxPooling
 
-compiled = njit(cache=True, nogil=True, fastmath={"contract"})
+compiled = njit(cache=True, nogil=True)
 
 
 class BestWindows(torch.autograd.Function):
-    """max_i w · x[i : i+h] for the filters of several window sizes, (texts, sizes × filters).
+    """max_i w · x[i : i+h] for the filters of several window sizes: (texts, sizes × filters).
 
     `weight` has a row for each size, slot of the window and filter, in that order. `shapes` has each size and its edge.
     """
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, rows: Tensor, lengths: Tensor, shapes: np.ndarray) -> Tensor:
-        products = (table @ weight.T).float().numpy()
-        best, ctx.starts = _find_winners(products, rows.numpy(), lengths.numpy(), shapes)
-        ctx.shapes = shapes
-        ctx.save_for_backward(table, weight, rows, lengths)
+        products = (table @ weight.T).float().view(len(table), shapes[:, 0].sum(), -1)
+        ctx.texts = rows.contiguous().numpy(), lengths.numpy(), shapes
+        best, ctx.starts = _find_winners(products.numpy(), *ctx.texts)
+        ctx.save_for_backward(table, weight)
         return torch.from_numpy(best).flatten(1)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        table, weight, rows, lengths = (each.numpy() for each in map(Tensor.detach, ctx.saved_tensors))
-        by_filter = gradient.contiguous().view(ctx.starts.shape).numpy()
-        to_table, to_weight = _winners_gradient(by_filter, ctx.starts, table, weight, rows, lengths, ctx.shapes)
-        return torch.from_numpy(to_table), torch.from_numpy(to_weight), None, None, None
+        table, weight = ctx.saved_tensors
+        of_table, of_weight, amounts = _winning_products(gradient.contiguous().numpy(), ctx.starts, *ctx.texts)
+        to_table = _sum_rows(weight, *_grouped(of_table, len(table), of_weight, amounts))
+        return to_table, _sum_rows(table, *_grouped(of_weight, len(weight), of_table, amounts)), None, None, None
 
 
 def pool(pooler: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
     """What `pooler` gives. Max pooling of states is the case of windows of one word."""
     if not isinstance(pooler, MaxPooling):
         return pooler(states, lengths)
-    texts, width = states.shape[:2]
-    values = states.detach().float().reshape(texts * width, -1).contiguous().numpy()
-    rows = np.arange(texts * width).reshape(texts, width)
-    _, starts = _find_winners(values, rows, lengths.numpy(), np.array([[1, 0]]))
+    texts, width, features = states.shape
+    values = states.detach().float().contiguous().view(-1, 1, features).numpy()
+    _, starts = _find_winners(values, np.arange(texts * width).reshape(texts, width), lengths.numpy(), np.array([[1, 0]]))
     return states.gather(1, torch.from_numpy(starts).long()).squeeze(1)
-
-
-def best_windows(tokens: Tokens, weight: Tensor, shapes: list[tuple[int, int]]) -> Tensor:
-    return BestWindows.apply(tokens.table.float(), weight, tokens.rows.contiguous(), tokens.lengths, np.array(shapes))
 
 
 @compiled
@@ -56,57 +51,64 @@ def _find_winners(
     products: np.ndarray, rows: np.ndarray, lengths: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each filter's largest sum of products, and the position where that window starts: (texts, sizes, filters)."""
-    filters = products.shape[1] // shapes[:, 0].sum()
+    filters = products.shape[2]
     best = np.full((len(rows), len(shapes), filters), -np.inf, np.float32)
     starts = np.zeros(best.shape, np.int32)
-    sums = np.empty(filters, np.float32)
+    sums = np.zeros(filters, np.float32)
     for text, length in enumerate(lengths):
         first_slot = 0
         for index, (size, edge) in enumerate(shapes):
             for start in range(-edge, max(length + edge - size, 0) + 1):
-                sums[:] = 0
                 for position in range(max(start, 0), min(start + size, length)):
-                    column = (first_slot + position - start) * filters
-                    _add(sums, products[rows[text, position], column : column + filters], np.float32(1))
-                _keep_larger(best[text, index], starts[text, index], sums, np.int32(start))
+                    row, slot = rows[text, position], first_slot + position - start
+                    for f in range(filters):
+                        sums[f] += products[row, slot, f]
+                for f in range(filters):
+                    holds = sums[f] <= best[text, index, f]  # false for NaN, which has to show
+                    starts[text, index, f] = starts[text, index, f] if holds else start
+                    best[text, index, f] = best[text, index, f] if holds else sums[f]
+                    sums[f] = 0
             first_slot += size
     return best, starts
 
 
 @compiled
-def _winners_gradient(
-    gradient: np.ndarray,
-    starts: np.ndarray,
-    table: np.ndarray,
-    weight: np.ndarray,
-    rows: np.ndarray,
-    lengths: np.ndarray,
-    shapes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    to_table, to_weight = np.zeros_like(table), np.zeros_like(weight)
-    at = 0  # the row of `weight`, which stays in the cache while all the texts go by
-    for index, size in enumerate(shapes[:, 0]):
-        for slot in range(size):
-            for filter_ in range(gradient.shape[2]):
-                for text, length in enumerate(lengths):
-                    amount, position = gradient[text, index, filter_], starts[text, index, filter_] + slot
-                    if amount != 0 and 0 <= position < length:
-                        row = rows[text, position]
-                        _add(to_weight[at], table[row], amount)
-                        _add(to_table[row], weight[at], amount)
-                at += 1
-    return to_table, to_weight
+def _winning_products(
+    gradient: np.ndarray, starts: np.ndarray, rows: np.ndarray, lengths: np.ndarray, shapes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each product in a winning window that has a gradient: its row of the table, of the weights, and that gradient."""
+    texts, _, filters = starts.shape
+    most = texts * shapes[:, 0].sum() * filters
+    of_table, of_weight, amounts = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.float32)
+    count = 0
+    for text, length in enumerate(lengths):
+        weight_row = 0
+        for index, size in enumerate(shapes[:, 0]):
+            for slot in range(size):
+                for f in range(filters):
+                    position, amount = starts[text, index, f] + slot, gradient[text, index * filters + f]
+                    inside = min(max(position, 0), length - 1)
+                    of_table[count], of_weight[count], amounts[count] = rows[text, inside], weight_row, amount
+                    count += (amount != 0) & (position == inside)  # an `if` would be guessed wrong half the time
+                    weight_row += 1
+    return of_table[:count], of_weight[:count], amounts[:count]
 
 
 @compiled
-def _add(total: np.ndarray, values: np.ndarray, times: np.float32) -> None:
-    for i in range(len(total)):
-        total[i] += times * values[i]
+def _grouped(groups: np.ndarray, count: int, rows: np.ndarray, amounts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A counting sort: the rows in the order of their groups, where each group starts, and the amounts."""
+    starts = np.zeros(count, np.int32)
+    for group in groups:
+        starts[group] += 1
+    starts[:] = starts.cumsum()
+    sorted_rows, sorted_amounts = np.empty_like(rows), np.empty_like(amounts)
+    for entry, group in enumerate(groups):
+        starts[group] -= 1
+        sorted_rows[starts[group]], sorted_amounts[starts[group]] = rows[entry], amounts[entry]
+    return sorted_rows, starts, sorted_amounts
 
 
-@compiled
-def _keep_larger(best: np.ndarray, starts: np.ndarray, sums: np.ndarray, start: np.int32) -> None:
-    for i in range(len(best)):
-        holds = sums[i] <= best[i]  # false for NaN, which has to show
-        starts[i] = starts[i] if holds else start
-        best[i] = best[i] if holds else sums[i]
+def _sum_rows(source: Tensor, *grouped: np.ndarray) -> Tensor:
+    """For each group, Σ amount × source[row]."""
+    rows, starts, amounts = map(torch.from_numpy, grouped)
+    return F.embedding_bag(rows, source.detach(), starts, mode="sum", per_sample_weights=amounts.to(source.dtype))
