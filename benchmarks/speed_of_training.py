@@ -1,4 +1,4 @@
-"""Training beside a plain module under the stock Trainer, and beside fine-tuning a small BERT."""
+"""Training beside the definitions under the stock Trainer, and beside fine-tuning a small BERT."""
 
 import subprocess
 import sys
@@ -11,7 +11,6 @@ from typing import Any
 import datasets
 from corpus import read
 from peers import MINILM
-from plain import Plain
 from transformers import (
     AutoConfig,
     AutoModelForSequenceClassification,
@@ -29,6 +28,8 @@ from hf_textclf.training.settings import Settings
 from hf_textclf.workflows.train import train
 
 BATCH_SIZE = 64
+# The published architecture, without the extra paths and dropouts that ours has to pay for.
+PLAIN = {"fast_layers": False, "ngram_buckets": 0, "mean_path": False, "embedding_dropout": 0, "word_dropout": 0}
 
 
 class EpochClock(TrainerCallback):
@@ -49,14 +50,15 @@ def epochs(bench: Workbench) -> None:
     splits = load_splits(data)
 
     def ours(family: str) -> float:
-        # The second epoch: a run has many, and only its first compiles kernels. The plain module has none to compile.
+        # The second epoch: a run has many, and only its first compiles kernels. The definition has none to compile.
         with tempfile.TemporaryDirectory() as folder:
             settings = Settings(model=family, epochs=2, batch_size=BATCH_SIZE)
             train(splits._replace(test=None), settings, folder, callbacks=[clock := EpochClock()])
         return clock.times[-1]
 
     def theirs(folder: Path) -> float:
-        module, tokenizer = Plain(AutoConfig.from_pretrained(folder)), AutoTokenizer.from_pretrained(folder)
+        config, tokenizer = AutoConfig.from_pretrained(folder, **PLAIN), AutoTokenizer.from_pretrained(folder)
+        module = AutoModelForSequenceClassification.from_config(config)
         return stock_training(module, tokenizer, data, epochs=1, batch_size=BATCH_SIZE)[-1]
 
     for family in ("cnn", "lstm", "rcnn", "attention"):

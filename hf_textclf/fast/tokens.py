@@ -29,7 +29,9 @@ class Tokens(NamedTuple):
         if model.word_dropout.training:
             kept = kept & (torch.rand(kept.shape, device=kept.device) >= model.word_dropout.p)
         return cls(
-            _with_zero_row(dropout(model.embedding_dropout, for_products(model.embeddings(distinct)))), (rows + 1) * kept, lengths
+            _with_zero_row(dropout(model.embedding_dropout, for_products(model.embeddings(distinct)))),
+            (rows + 1) * kept,
+            lengths,
         )
 
     @classmethod

@@ -42,7 +42,9 @@ def pool(pooler: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
         return pooler(states, lengths)
     texts, width, features = states.shape
     values = states.detach().float().contiguous().view(-1, 1, features).numpy()
-    _, starts = _find_winners(values, np.arange(texts * width).reshape(texts, width), lengths.numpy(), np.array([[1, 0]]))
+    _, starts = _find_winners(
+        values, np.arange(texts * width).reshape(texts, width), lengths.numpy(), np.array([[1, 0]])
+    )
     return states.gather(1, torch.from_numpy(starts).long()).squeeze(1)
 
 
