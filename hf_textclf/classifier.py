@@ -1,26 +1,28 @@
 """The Python door: a scikit-learn estimator over the one training function and prediction path."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.metrics import r2_score
+from sklearn.utils import RegressorTags, Tags, check_consistent_length
+from sklearn.utils.metaestimators import available_if
 from transformers import PreTrainedTokenizerFast
 
-from hf_textclf.data.labelled import LabelledData, class_names, from_lists
-from hf_textclf.data.labels import label_name
+from hf_textclf.data.labelled import LabelledData, from_lists
+from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.explaining.explanation import Explanation, explain
+from hf_textclf.label_types import class_names, classes, label_rows, typed
 from hf_textclf.models import family_of
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.hub import push_model
-from hf_textclf.publishing.saving import check_replaceable, save_model
-from hf_textclf.storage.summary import Summary
+from hf_textclf.publishing.saving import save_model
+from hf_textclf.storage.ownership import check_replaceable
 from hf_textclf.training.settings import Settings
 
 _NAMED = ("model", "embeddings", "embedding_mode", "problem_type", "epochs", "batch_size", "seed")
@@ -59,69 +61,94 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self._settings = self._settings | others
         return super().set_params(**{key: params[key] for key in params.keys() - others.keys()})
 
-    def fit(self, texts: Any, labels: Any = None, validation: Any = None) -> Self:
+    def __getattr__(self, name: str) -> Any:
+        """Every setting is an attribute, as scikit-learn has it."""
+        if name in self.__dict__.get("_settings", ()):
+            return self._settings[name]
+        return object.__getattribute__(self, name)  # raises, with a property's own message
+
+    def fit(
+        self,
+        texts: Any,
+        labels: Any = None,
+        validation: Any = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+    ) -> Self:
         """Without `labels`, `texts` is a file, folder, Hub id, Dataset or DataFrame that holds both.
 
-        `validation` is such a source or a pair (texts, labels). Without it, some rows are held out.
+        `validation` is such a source or a pair (texts, labels). Without it, the training rows serve in turn or in part.
         """
         from hf_textclf.workflows.inputs import load_data
         from hf_textclf.workflows.train import train
 
-        settings = Settings.of(self.get_params())
-        if labels is None:
-            if isinstance(texts, list | tuple) and not settings.teacher:
-                raise UserError("The labels are missing. Call fit(texts, labels).")
-            data, label_type = texts, None
-        else:
-            data, label_type = _typed(from_lists(texts, labels, settings.reading.problem_type), labels)
+        settings = Settings.of(self.get_params() | ({} if class_weight is None else {"class_weight": class_weight}))
+        data, kind, label_type, values = texts, settings.reading.problem_type, None, list[Any]()
+        if labels is not None:
+            data, label_type, values = typed(from_lists(texts, labels, kind, sample_weight), labels)
+            kind = data.problem_type
+        elif isinstance(texts, list | tuple) and not settings.teacher:
+            raise UserError("The labels are missing. Call fit(texts, labels).")
+        elif sample_weight is not None:
+            raise UserError("sample_weight goes with fit(texts, labels). For a table, set weight_column.")
         if isinstance(validation, tuple):
-            kind = settings.reading.problem_type if labels is None else data.problem_type
             validation = from_lists(validation[0], validation[1], kind)
         splits = load_data(data, settings, validation)
         if labels is None and (column := _label_column(texts, splits.train)) is not None:
-            label_type = _typed(splits.train, column)[1]
-        trained = train(splits, settings)
+            _, label_type, values = typed(splits.train, column)
+        predictor = train(splits, settings).predictor
         if label_type:
-            trained.predictor.model.config.label_type = label_type
-        return self._adopt(trained.predictor, trained.summary)
+            predictor.model.config.label_type = label_type
+        return self._adopt(predictor, values)
 
     def predict(self, texts: Any) -> Any:
         """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""
-        predictor = self._fitted()
-        parts = [predictions.decisions for predictions in predictor.stream(texts)]
-        decisions = np.concatenate(parts) if parts else predictor.score([]).decisions
+        decisions = self._decisions(texts)
         if decisions.ndim == 1:
-            return self.classes_[decisions] if decisions.dtype.kind == "i" else decisions
-        if predictor.model.config.label_type == "matrix":
+            return decisions if self._is_regression() else self.classes_[decisions]
+        if self._label_type == "matrix":
             return decisions.astype(int)
         names, ends = self.classes_[decisions.nonzero()[1]].tolist(), decisions.sum(1).cumsum().tolist()
         return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
+    @available_if(lambda self: not self._is_regression())
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, labels], with columns in the order of `classes_`."""
-        return self._fitted().score(texts).probabilities
+        return self._fitted().predict_proba(texts)
+
+    def _predict_label_proba(self, texts: Any) -> np.ndarray:
+        return self._fitted().predict_proba(texts)
+
+    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
+        """Accuracy (for multi-label, of the whole set of labels), or R² for regression.
+
+        As in `fit`, a row without a label is left out. A label that the model lacks counts as a mistake.
+        """
+        space, decisions, rows = self._fitted().labels, self._decisions(texts), label_rows(labels)
+        check_consistent_length(decisions, rows, sample_weight)
+        if names := class_names(labels):
+            rows = [np.array(names)[row].tolist() for row in rows]
+        elif decisions.ndim == 2 and self._label_type == "matrix":
+            rows = [[name for name, tick in zip(space.names, row, strict=True) if tick] for row in rows]
+        kept = np.array([decisions.ndim == 2 or bool(cell_text(row).strip()) for row in rows], bool)
+        if not kept.any():
+            raise UserError("There is no labelled row to score. Give texts and their labels.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+        if self._is_regression():
+            return float(r2_score(np.array(rows, object)[kept].astype(float), decisions[kept], sample_weight=weights))
+        if decisions.ndim == 1:
+            right = np.array(space.find(rows)) == decisions
+        else:
+            given = [row if isinstance(row, list) else [row] if cell_text(row) else [] for row in rows]
+            found = iter(space.find(label for row in given for label in row))
+            right = np.array(
+                [{next(found) for _ in row} == {*said.nonzero()[0]} for row, said in zip(given, decisions, strict=True)]
+            )
+        return float(np.average(right[kept], weights=weights))
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """Each word's contribution to `label`, by default the best-scoring one. A notebook shows it in colour."""
         return explain(self._fitted(), text, label)
-
-    def score(self, texts: Any, labels: Any, sample_weight: Any = None) -> float:
-        """Accuracy (for multi-label, of the whole set of labels), or R² for regression."""
-        from sklearn.metrics import accuracy_score, r2_score
-
-        kind = self._fitted().labels.problem_type
-        predicted = self.predict(texts)
-        if kind == "regression":
-            return float(r2_score(labels, predicted, sample_weight=sample_weight))
-        if names := class_names(labels):
-            labels = [np.array(names)[row].tolist() for row in labels]
-        if kind == "single":
-            labels, predicted = (list(map(label_name, each)) for each in (labels, predicted))
-        elif isinstance(predicted, list):
-            labels, predicted = (
-                [repr(sorted(set(map(label_name, row)))) for row in each] for each in (labels, predicted)
-            )
-        return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         path = Path(folder).expanduser()
@@ -133,14 +160,21 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return push_model(self._fitted(), self.summary_, repo_id, public, token)
 
     @classmethod
-    def from_pretrained(cls, source: str | os.PathLike[str], device: str = "cpu", exact: bool = False) -> Self:
+    def from_pretrained(
+        cls,
+        source: str | os.PathLike[str],
+        device: str = "cpu",
+        exact: bool = False,
+        revision: str | None = None,
+        token: str | None = None,
+    ) -> Self:
         """From a folder or a Hub id. It never runs the repository's code, and reads safetensors only.
 
-        With `exact`, even large calls stay in float32.
+        With `exact`, all arithmetic is in float32.
         """
         predictor = Predictor.from_pretrained(source, exact=exact)
         predictor.model.to(device)  # type: ignore[arg-type]
-        return cls(family_of(predictor.model))._adopt(predictor, predictor.summary)
+        return cls(family_of(predictor.model))._adopt(predictor, [])
 
     @property
     def model_(self) -> TextClfForSequenceClassification:
@@ -150,12 +184,29 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def tokenizer_(self) -> PreTrainedTokenizerFast:
         return self._fitted().tokenizer
 
-    def _adopt(self, predictor: Predictor, summary: Summary | None) -> Self:
+    def _adopt(self, predictor: Predictor, values: list[Any]) -> Self:
         predictor.warm_up()
         self.predictor_ = predictor
-        self.summary_ = summary
-        self.classes_ = _classes(predictor.labels.names, predictor.model.config.label_type)
+        self.summary_ = predictor.summary
+        self._label_type = predictor.model.config.label_type
+        for stale in ("classes_", "predict_proba"):
+            vars(self).pop(stale, None)
+        if not self._is_regression():
+            self.classes_ = classes(predictor.labels, self._label_type, values)
+        if predictor.labels.problem_type == "multi" and len(self.classes_) == 2:
+            # Scorers take two labels for two classes, and keep one column of any method called predict_proba.
+            vars(self)["predict_proba"] = self._predict_label_proba
         return self
+
+    def _decisions(self, texts: Any) -> np.ndarray:
+        """Part by part, so that the scores of many texts for many labels are never held at once."""
+        predictor = self._fitted()
+        parts = [predictions.decisions for predictions in predictor.stream(texts)]
+        return np.concatenate(parts) if parts else predictor.score([]).decisions
+
+    def _is_regression(self) -> bool:
+        fitted = vars(self).get("predictor_")
+        return (fitted.labels.problem_type if fitted else self.problem_type) == "regression"
 
     def _fitted(self) -> Predictor:
         if not hasattr(self, "predictor_"):
@@ -167,6 +218,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = True
+        if self._is_regression():
+            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "regressor", None, RegressorTags()
         return tags
 
 
@@ -175,26 +228,3 @@ def _label_column(source: Any, data: LabelledData) -> Any:
     name, *others = data.reading.label_columns
     names = getattr(source, "column_names", getattr(source, "columns", ()))
     return source[name] if name in names and not others else None
-
-
-def _typed(data: LabelledData, labels: Any) -> tuple[LabelledData, Any]:
-    """The data with its labels in scikit-learn's order, and the type that `predict` should give back."""
-    if data.problem_type == "regression":
-        return data, "str"
-    if data.declared_names:
-        return data, "matrix" if data.problem_type == "multi" and not class_names(labels) else "str"
-    given = np.ravel(np.asarray(labels, dtype=object)) if data.problem_type == "single" else labels
-    values = [each for row in given for each in (row if isinstance(row, list | tuple | set | np.ndarray) else [row])]
-    present = [value for value in values if value is not None and value == value]
-    for name, types in (("bool", bool | np.bool_), ("int", int | float | np.number)):
-        if all(isinstance(value, types) for value in present) and not any("." in each for each in data.label_names):
-            return data, name
-    return replace(data, declared_names=tuple(sorted(data.label_names))), "str"
-
-
-def _classes(names: tuple[str, ...], label_type: str) -> np.ndarray:
-    if label_type == "bool" and all(name.lower() in ("true", "false") for name in names):
-        return np.array([name.lower() == "true" for name in names])
-    if label_type != "str" and all(name.removeprefix("-").isdecimal() for name in names):
-        return np.array([int(name) for name in names])
-    return np.array(names, dtype=object)

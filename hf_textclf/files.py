@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Where cached files go, and writing a file whole or not at all."""
 
 import os
 import shutil
@@ -7,14 +7,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-from filelock import FileLock, Timeout
-
 _DRAFT_PREFIX = ".hf-textclf-draft-"
+
+
+def cache_folder() -> Path:
+    """HF_TEXTCLF_CACHE, or else a folder in Hugging Face's home. It may not exist yet, and may be read-only."""
+    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    return Path(os.environ.get("HF_TEXTCLF_CACHE") or Path(home, "hf_textclf")).expanduser()
 
 
 @contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
     """An empty hidden folder that goes when the block ends. Those that killed processes left in `parent` go too."""
+    from filelock import FileLock, Timeout  # it would add 40 ms to the start of every prediction
+
     for lock in parent.glob(f"{_DRAFT_PREFIX}*/lock"):
         with suppress(Timeout, OSError), FileLock(lock, blocking=False):
             if (lock.parent / "files").exists():  # else its owner has yet to take the lock

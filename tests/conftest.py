@@ -3,6 +3,8 @@ import os
 
 # Set before torch and the Hub client are imported. Tests run side by side, and never use the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest

@@ -3,7 +3,8 @@
 import csv
 import random
 
-QUICK = {"embeddings": "random", "embedding_dim": 16, "epochs": 5, "ngram_buckets": 1024}
+# With rows held out there is one fit, where cross-validation would make six.
+QUICK = {"validation_fraction": 0.1, "embeddings": "random", "embedding_dim": 16, "epochs": 5, "ngram_buckets": 1024}
 CUES = {
     "zebra": ["stripes", "savanna", "gallop", "斑马"],
     "apple": ["orchard", "cider", "crisp", "苹果"],

@@ -12,6 +12,7 @@ from hf_textclf.embeddings import sources
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICKLY = ["--epochs", 2, "--validation-fraction", 0.1]
 BLOCK = re.compile(
     r"(?<!-->\n)^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE
 )  # a comment above says where it is tested
@@ -43,7 +44,7 @@ def test_examples_run(page, users_folder, command):
         for line in code.splitlines() if language == "sh" else ():
             program, *arguments = shlex.split(line, comments=True) or [None]
             if program == "hf-textclf":
-                shorter = {"train": ["--epochs", 2], "tune": ["--epochs", 2, "--minutes", 0.01]}.get(arguments[0], [])
+                shorter = {"train": QUICKLY, "tune": [*QUICKLY, "--minutes", 0.01]}.get(arguments[0], [])
                 command(*arguments, *shorter)
 
 

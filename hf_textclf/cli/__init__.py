@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from importlib import import_module
 
 from hf_textclf.cli.parser import parse
 from hf_textclf.errors import UserError, one_line
@@ -12,9 +11,8 @@ from hf_textclf.errors import UserError, one_line
 def main(arguments: list[str] | None = None) -> int:
     _show_our_notes_only()
     try:
-        given = parse(sys.argv[1:] if arguments is None else arguments)
-        # Each command imports only what it needs, so that predict starts quickly.
-        import_module(f"hf_textclf.cli.{given.command}").main(given)
+        command, given = parse(sys.argv[1:] if arguments is None else arguments)
+        command.main(given)
         sys.stdout.flush()
     except BrokenPipeError:  # as from `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

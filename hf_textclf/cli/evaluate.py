@@ -17,9 +17,11 @@ from hf_textclf.cli.parser import (
 )
 from hf_textclf.cli.terminal import literal, print_table
 from hf_textclf.data.loading import load_for_evaluation
-from hf_textclf.evaluation.figures import all_figures
+from hf_textclf.evaluation.figures import all_figures, headline
+from hf_textclf.evaluation.named_metric import NamedMetric
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.report import write_report
+from hf_textclf.evaluation.seen import seen_by
 from hf_textclf.evaluation.tables import overview, tables
 from hf_textclf.explaining.pages import check_writable
 from hf_textclf.prediction.predictor import Predictor
@@ -32,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", help=DATA_HELP)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--report", metavar="FILE.html", help="also write a report")
+    parser.add_argument("--metric", metavar="NAME", help="also report this metric of the evaluate library, or script")
     add_read_options(parser)
 
 
@@ -43,11 +46,17 @@ def main(given: argparse.Namespace) -> None:
     summary = predictor.summary
     options = read_options(given, summary.columns if summary else None)
     data = load_for_evaluation(given.data, replace(options, problem_type=predictor.labels.problem_type))
-    outcomes = Outcomes.of(predictor, data)
+    metric = NamedMetric.of(given.metric, predictor.labels)
+    outcomes = Outcomes.of(predictor, data, probabilities=bool(metric))
     figures = all_figures(outcomes)
+    if metric:
+        named = metric.figures(outcomes)
+        figures = named | figures | {"metric": named}
+    if (seen := seen_by(summary, data)).any():
+        figures |= {"seen_rows": int(seen.sum()), "unseen": None if seen.all() else headline(outcomes.select(~seen))}
     if report:
         title = f"{Path(given.model).resolve().name} on {Path(data.name).name}"
-        write_report(report, predictor, data, outcomes, title, summary.history if summary else ())
+        write_report(report, predictor, data, outcomes, title, summary.history if summary else (), figures)
         logger.info("Wrote %s.", report)
     if given.json:
         print(json.dumps(figures))

@@ -1,103 +1,63 @@
-"""The command line's flags. Those for settings come from the dataclasses that define them."""
+"""The commands, and the arguments that several of them take."""
 
 import argparse
 from dataclasses import fields
 from importlib import import_module
-from importlib.metadata import version
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from types import ModuleType
+from typing import Any
 
 from hf_textclf.data.options import ReadOptions
-from hf_textclf.errors import UserError
+from hf_textclf.flags import Parser
 
-DATA_HELP = "a file, a folder of train.*, validation.* and test.*, or a Hub dataset id"
+# Each is a module of this folder, with `add_arguments` and `main`.
 COMMANDS = {
+    "inspect": "show what training would see of the data",
+    "audit": "list the rows whose labels are probably wrong",
+    "compare": "train several models on one split, and rank them",
     "train": "train a model",
     "tune": "search for the best model within a time budget",
-    "predict": "print a JSON line for each text",
     "evaluate": "score a model on labelled data",
-    "inspect": "show what training would see of the data",
+    "predict": "print a JSON line for each text",
     "explain": "show how much each word adds to a label",
+    "compress": "write a copy of a model that takes a few megabytes",
     "export": "write model.onnx, tokenizer.json and config.json",
     "push": "upload a model to the Hub, privately by default",
+    "serve": "answer requests over HTTP",
 }
+DATA_HELP = "a file, a folder of train.*, validation.* and test.*, or a Hub dataset id"
 MODEL_HELP = "a model's folder or Hub id"
+_READ_FIELDS = [each for each in fields(ReadOptions) if each.metadata]
 
 
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
-
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message}. See {self.prog} --help.")
-
-
-def parse(arguments: list[str]) -> argparse.Namespace:
-    parser = _parser(arguments[0] if arguments else None)
-    given, rest = parser.parse_known_args(_with_switches(arguments))
-    if rest and "config" not in given:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    given.rest = rest
-    return given
+def parse(arguments: list[str]) -> tuple[ModuleType, Any]:
+    """The command's module and its arguments. No other command is imported, so that predict starts quickly."""
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else _overview().parse_args(arguments[:1]).command
+    command = import_module(f"hf_textclf.cli.{name}")
+    parser = Parser(prog=f"hf-textclf {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    return command, parser.parse_args(arguments[1:])
 
 
-def read_options(given: argparse.Namespace, as_trained: dict[str, Any] | None = None) -> ReadOptions:
-    return ReadOptions(**_values(given, ReadOptions), as_trained=as_trained or {})
+def _overview() -> Parser:
+    from importlib.metadata import version  # slow to import
 
-
-def _parser(chosen: str | None) -> _Parser:
-    parser = _Parser(prog="hf-textclf", description="Train and use small, fast text classifiers.")
+    listing = "\n".join(f"  {name:<10}{help}" for name, help in COMMANDS.items())
+    parser = Parser(prog="hf-textclf", description=f"Train and use small, fast text classifiers.\n\n{listing}")
     parser.add_argument("--version", action="version", version=version("hf-textclf"))
-    commands = parser.add_subparsers(dest="command", required=True)
-
-    for name, help in COMMANDS.items():
-        command = commands.add_parser(name, help=help, description=help)
-        if name == chosen:  # a command imports only what it needs, so that predict starts quickly
-            import_module(f"hf_textclf.cli.{name}").add_arguments(command)
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="add --help to see its arguments")
     return parser
 
 
-def add_read_options(parser: argparse.ArgumentParser) -> None:
-    add_fields(parser, ReadOptions)
+def add_read_options(parser: Any) -> None:
+    parser.add_fields("reading the data", _READ_FIELDS)
 
 
-def add_fields(parser: argparse.ArgumentParser, source: type) -> None:
-    group = parser.add_argument_group("reading the data" if source is ReadOptions else "settings")
-    for each in fields(source):
-        if not each.metadata:
-            continue
-        kind = get_args(each.type)[0] if type(None) in get_args(each.type) else each.type
-        options: dict[str, Any] = {"dest": f"{source.__name__}.{each.name}", "help": each.metadata["help"]}
-        if get_origin(kind) is Literal:
-            options["choices"] = get_args(kind)
-        elif kind is bool:
-            options["action"] = argparse.BooleanOptionalAction
-        else:
-            options |= {
-                "type": kind if kind in (int, float) else str,
-                "metavar": "N" if kind in (int, float) else "VALUE",
-            }
-        group.add_argument("--from" if each.name == "start_from" else f"--{each.name.replace('_', '-')}", **options)
-
-
-def _values(given: argparse.Namespace, source: type) -> dict[str, Any]:
-    values = {each.name: getattr(given, f"{source.__name__}.{each.name}", None) for each in fields(source)}
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _with_switches(words: list[str]) -> list[str]:
-    """`--ngrams false` as `--no-ngrams`, since that is how TrainingArguments' switches are given."""
-    switches = {"--ngrams", "--pretrained-layers", "--calibrate", "--header"}
-    spelled: list[str] = []
-    for word in words:
-        if spelled and spelled[-1] in switches and word.lower() in ("true", "false"):
-            spelled[-1] = spelled[-1] if word.lower() == "true" else f"--no-{spelled[-1][2:]}"
-        else:
-            spelled.append(word)
-    return spelled
+def read_options(given: argparse.Namespace, as_trained: dict[str, Any] | None = None) -> ReadOptions:
+    return ReadOptions(**{each.name: getattr(given, each.name) for each in _READ_FIELDS}, as_trained=as_trained or {})
 
 
 def count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
+    if not str(text).isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not {text}")
     return int(text)
 

@@ -1,4 +1,7 @@
-"""Fits, on validation rows, the weight of each path and the multi-label thresholds."""
+"""Fits, on rows that a model has not seen, the weight of each path and the multi-label thresholds."""
+
+import copy
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -6,6 +9,7 @@ from scipy.optimize import minimize
 
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.loss import classification_loss
+from hf_textclf.prediction.predictions import Predictions
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.text.token_ids import TokenIds
 
@@ -15,16 +19,56 @@ _PULL_TO_EQUAL_PATHS = 4.0
 _POSITIVES_FOR_OWN_THRESHOLD = 5
 _MICRO_F1_WEIGHT = 0.3
 _THRESHOLDS = np.linspace(0.02, 0.9, 89)
+_PARTS = 5
 
 
-def calibrate(predictor: Predictor, ids: TokenIds, targets: np.ndarray) -> None:
-    config = predictor.model.config
-    paths, readable = predictor.path_logits(ids)
-    if not readable.any():
+class Evidence(NamedTuple):
+    """What a model said of some labelled rows before it was calibrated."""
+
+    paths: np.ndarray  # [rows, labels, paths]
+    logits: np.ndarray  # [rows, labels]
+    readable: np.ndarray
+    targets: np.ndarray
+
+    @classmethod
+    def of(cls, predictor: Predictor, ids: TokenIds, targets: np.ndarray) -> "Evidence":
+        paths, readable = predictor.path_logits(ids)
+        return cls(paths, predictor.score_ids(ids).logits, readable, targets)
+
+    @classmethod
+    def joined(cls, parts: list["Evidence"]) -> "Evidence":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def select(self, rows: np.ndarray) -> "Evidence":
+        return Evidence(*(column[rows] for column in self))
+
+    def predictions(self, config: TextClfConfig) -> Predictions:
+        """As a model with this config's calibration would give them."""
+        logits = self.logits.copy()
+        if config.path_weights:
+            logits[self.readable] = self.paths[self.readable] @ np.float32(config.path_weights)
+        return Predictions(logits, self.readable, config)
+
+
+def calibrate(config: TextClfConfig, evidence: Evidence) -> None:
+    if not evidence.readable.any():
         return
-    config.path_weights = fit_path_weights(paths[readable], targets[readable], config)
-    if predictor.labels.problem_type == "multi":
-        config.label_thresholds = fit_thresholds(predictor.score_ids(ids).probabilities, targets > 0.5)
+    readable = evidence.select(evidence.readable)
+    config.path_weights = fit_path_weights(readable.paths, readable.targets, config)
+    if config.problem_type == "multi_label_classification":
+        config.label_thresholds = fit_thresholds(evidence.predictions(config).probabilities, evidence.targets > 0.5)
+
+
+def fair_predictions(config: TextClfConfig, evidence: Evidence) -> tuple[np.ndarray, list[Predictions]]:
+    """Predictions that do not flatter, and their rows: each part is calibrated on the other parts alone."""
+    part_of = np.arange(len(evidence.targets)) % _PARTS
+    predictions = []
+    for part in np.unique(part_of):
+        own = copy.copy(config)
+        own.path_weights = own.label_thresholds = None
+        calibrate(own, evidence.select(part_of != part))
+        predictions.append(evidence.select(part_of == part).predictions(own))
+    return np.argsort(part_of, kind="stable"), predictions
 
 
 def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConfig) -> list[float]:

@@ -3,21 +3,29 @@
 from typing import Any
 
 from hf_textclf.evaluation.confidence import calibration_error, coverage, reliability
-from hf_textclf.evaluation.metrics import LabelCounts, confusions, correlations, main_figures, wilson_interval
+from hf_textclf.evaluation.intervals import intervals
+from hf_textclf.evaluation.metrics import confusions, correlations, label_figures
 from hf_textclf.evaluation.outcomes import Outcomes
 
 MOST_CONFUSED = 10
 
 
+def headline(outcomes: Outcomes) -> dict[str, Any]:
+    """The row count, and the main figures with their intervals."""
+    figures = outcomes.main_figures()
+    found = intervals(outcomes.labels.problem_type, outcomes.predicted, outcomes.true, figures)
+    return {"rows": len(outcomes), **figures, **{f"{name}_interval": interval for name, interval in found.items()}}
+
+
 def all_figures(outcomes: Outcomes) -> dict[str, Any]:
     kind, predicted, true = outcomes.labels.problem_type, outcomes.predicted, outcomes.true
-    figures: dict[str, Any] = {"rows": len(outcomes), "problem_type": kind, **main_figures(kind, predicted, true)}
+    figures: dict[str, Any] = {"problem_type": kind, **headline(outcomes)}
+    figures["truncated"] = 0 if outcomes.truncated is None else int(outcomes.truncated.sum())
     figures["unreadable"] = int((~outcomes.readable).sum())
     if kind == "regression":
         return figures | correlations(predicted, true)
     bins = reliability(outcomes)
     figures |= {
-        "accuracy_interval": wilson_interval(figures["accuracy"], len(outcomes)),
         "expected_calibration_error": calibration_error(bins),
         "per_class": _per_class(outcomes),
         "coverage": coverage(outcomes),
@@ -33,9 +41,6 @@ def all_figures(outcomes: Outcomes) -> dict[str, Any]:
 
 
 def _per_class(outcomes: Outcomes) -> dict[str, dict[str, float]]:
-    counts = LabelCounts.of(outcomes.predicted, outcomes.true)
-    columns = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1, "rows": counts.true}
-    return {
-        outcomes.labels.names[label]: {name: column[label].item() for name, column in columns.items()}
-        for label in counts.present
-    }
+    keys = ("precision", "recall", "f1", "rows")
+    rows = zip(*(column.tolist() for column in label_figures(outcomes.predicted, outcomes.true)), strict=True)
+    return {outcomes.labels.names[label]: dict(zip(keys, values, strict=True)) for label, *values in rows}

@@ -1,64 +1,57 @@
-"""Figures from decisions and targets. They equal scikit-learn's, and plain counting is quicker on a million rows."""
-
-import math
-from dataclasses import dataclass
+"""Figures from decisions and targets, by scikit-learn. Multi-label ones are 0/1 matrices."""
 
 import numpy as np
+from scipy import sparse, stats
+from sklearn import metrics
 
 from hf_textclf.data.options import ProblemType
 
-_Z_95 = 1.959963984540054
+# The figure that matters most comes first.
+MAIN_FIGURES: dict[ProblemType, tuple[str, ...]] = {
+    "single": ("accuracy", "macro_f1", "micro_f1"),
+    "multi": ("macro_f1", "micro_f1", "accuracy"),
+    "regression": ("rmse", "mae", "r2"),
+}
 
 
-@dataclass(frozen=True)
-class LabelCounts:
-    """Rows, by label."""
-
-    true: np.ndarray
-    predicted: np.ndarray
-    both: np.ndarray
-
-    @classmethod
-    def of(cls, predicted: np.ndarray, true: np.ndarray) -> "LabelCounts":
-        """From class indices, or from 0/1 matrices."""
-        if true.ndim == 2:
-            predicted, true = predicted.astype(bool, copy=False), true.astype(bool, copy=False)
-            return cls(true.sum(0), predicted.sum(0), (true & predicted).sum(0))
-        labels = max(true.max(), predicted.max()) + 1
-        return cls(*(np.bincount(each, minlength=labels) for each in (true, predicted, true[true == predicted])))
-
-    @property
-    def present(self) -> np.ndarray:
-        """The labels that are given or predicted at least once. The rest have no F1."""
-        return np.flatnonzero(self.true + self.predicted)
-
-    @property
-    def precision(self) -> np.ndarray:
-        return self.both / self.predicted.clip(1)
-
-    @property
-    def recall(self) -> np.ndarray:
-        return self.both / self.true.clip(1)
-
-    @property
-    def f1(self) -> np.ndarray:
-        return 2 * self.both / (self.true + self.predicted).clip(1)
+def is_error(name: str) -> bool:
+    """Whether a lower value of this figure is the better one."""
+    return name.endswith(("loss", "error", "mse", "mae", "mape", "mase", "brier_score"))
 
 
 def main_figures(problem_type: ProblemType, predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    """The figure that matters most for the problem type comes first."""
     if problem_type == "regression":
-        errors = predicted.astype(np.float64) - true
-        squared, variance = float(np.mean(errors**2)), float(true.var(dtype=np.float64))
-        r2 = 1 - squared / variance if variance else float(squared == 0)
-        return {"rmse": math.sqrt(squared), "mae": float(np.abs(errors).mean()), "r2": r2}
-    counts = LabelCounts.of(predicted, true)
-    accuracy = {"accuracy": float(rows_right(predicted, true).mean())}
-    f1 = {
-        "macro_f1": float(counts.f1.sum() / max(len(counts.present), 1)),
-        "micro_f1": float(2 * counts.both.sum() / max((counts.true + counts.predicted).sum(), 1)),
+        predicted, true = predicted.astype(float), true.astype(float)
+        return {
+            "rmse": float(metrics.root_mean_squared_error(true, predicted)),
+            "mae": float(metrics.mean_absolute_error(true, predicted)),
+            "r2": float(metrics.r2_score(true, predicted)) if len(true) > 1 else 0.0,
+        }
+    _, _, recall, f1, rows = label_figures(predicted, true)
+    decisions = np.count_nonzero(predicted) if problem_type == "multi" else len(predicted)
+    figures = {
+        "accuracy": float(rows_right(predicted, true).mean()),
+        "macro_f1": float(f1.mean()) if len(f1) else 0.0,
+        "micro_f1": float(2 * (recall * rows).sum().round() / max(rows.sum() + decisions, 1)),
     }
-    return f1 | accuracy if problem_type == "multi" else accuracy | f1
+    return {name: figures[name] for name in MAIN_FIGURES[problem_type]}
+
+
+def label_figures(predicted: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The labels that are given or predicted at least once, and each one's precision, recall, F1 and rows."""
+    true_ticks, predicted_ticks = _ticks(true, predicted), _ticks(predicted, true)
+    present = np.flatnonzero(true_ticks.sum(0) + predicted_ticks.sum(0))
+    *shares, rows = metrics.precision_recall_fscore_support(true_ticks, predicted_ticks, zero_division=0)
+    return present, *(column[present] for column in (*shares, rows.astype(int)))
+
+
+def _ticks(labels: np.ndarray, others: np.ndarray) -> sparse.csr_array:
+    """Sparse, which is quickest. The spare column stops scikit-learn from taking one label for two classes."""
+    if labels.ndim == 2:
+        rows, columns, width = *labels.nonzero(), labels.shape[1]
+    else:
+        rows, columns, width = np.arange(len(labels)), labels, max(labels.max(), others.max()) + 1
+    return sparse.csr_array((np.ones(len(rows), int), (rows, columns)), (len(labels), width + 1))
 
 
 def rows_right(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -66,31 +59,17 @@ def rows_right(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
     return (predicted == true).reshape(len(true), -1).all(1)
 
 
-def wilson_interval(share: float, rows: int) -> list[float]:
-    """A 95% confidence interval that stays sensible for few rows, and at 0 and 1."""
-    pull = _Z_95**2 / rows
-    centre, half = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return [max((centre - half) / (1 + pull), 0.0), min((centre + half) / (1 + pull), 1.0)]
-
-
 def confusions(predicted: np.ndarray, true: np.ndarray) -> list[tuple[int, int, int]]:
     """(true class, predicted class, rows) for each pair that occurs, commonest first."""
-    classes = predicted.max() + 1
-    pairs, counts = np.unique(true * classes + predicted, return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    return list(zip(*(each[order].tolist() for each in (pairs // classes, pairs % classes, counts)), strict=True))
+    matrix = (_ticks(true, predicted).T @ _ticks(predicted, true)).tocsr().sorted_indices().tocoo()
+    pairs = zip(matrix.row.tolist(), matrix.col.tolist(), matrix.data.tolist(), strict=True)
+    return sorted(pairs, key=lambda pair: -pair[2])
 
 
 def correlations(predicted: np.ndarray, true: np.ndarray) -> dict[str, float | None]:
     """None where either side is constant."""
-    if not np.ptp(predicted) or not np.ptp(true):
-        return {"pearson": None, "spearman": None}
+    varied = np.ptp(predicted) and np.ptp(true)
     return {
-        "pearson": float(np.corrcoef(predicted, true)[0, 1]),
-        "spearman": float(np.corrcoef(_ranks(predicted), _ranks(true))[0, 1]),
+        name: float(measure(predicted.astype(float), true).statistic) if varied else None
+        for name, measure in (("pearson", stats.pearsonr), ("spearman", stats.spearmanr))
     }
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return (ties.cumsum() - (ties - 1) / 2)[places]

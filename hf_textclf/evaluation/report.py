@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.evaluation.charts import learning_curves, reliability_plot, value_plot
 from hf_textclf.evaluation.figures import all_figures
-from hf_textclf.evaluation.metrics import LabelCounts, confusions
+from hf_textclf.evaluation.metrics import confusions
 from hf_textclf.evaluation.mistakes import Mistakes
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.tables import MOST_CLASSES, overview, tables
@@ -48,8 +48,9 @@ def write_report(
     outcomes: Outcomes,
     title: str,
     history: Sequence[dict[str, float]] = (),
+    figures: dict[str, Any] | None = None,
 ) -> None:
-    figures, kind = all_figures(outcomes), outcomes.labels.problem_type
+    figures, kind = figures or all_figures(outcomes), outcomes.labels.problem_type
     mistakes = Mistakes.of(outcomes)
     worst, suspects = mistakes.worst(MOST_MISTAKES), mistakes.suspects()
 
@@ -76,15 +77,16 @@ def write_report(
 
 def _matrix(outcomes: Outcomes) -> Matrix:
     """Of too many classes, those with the most errors are kept."""
-    labels = LabelCounts.of(outcomes.predicted, outcomes.true)
-    errors = (labels.true + labels.predicted - 2 * labels.both)[labels.present]
-    shown = np.sort(labels.present[np.argsort(-errors, kind="stable")[:MOST_CLASSES]]).tolist()
     cells = {(given, said): rows for given, said, rows in confusions(outcomes.predicted, outcomes.true)}
+    both, wrong = np.stack([outcomes.true, outcomes.predicted]), outcomes.true != outcomes.predicted
+    present, count = np.unique(both), len(outcomes.labels.names)
+    errors = np.bincount(both[:, wrong].ravel(), minlength=count)[present]
+    shown = np.sort(present[np.argsort(-errors, kind="stable")[:MOST_CLASSES]]).tolist()
     return Matrix(
         names=[outcomes.labels.names[label] for label in shown],
         counts=[[cells.get((given, said), 0) for said in shown] for given in shown],
-        totals=labels.true[shown].tolist(),
-        left_out=len(labels.present) - len(shown),
+        totals=np.bincount(outcomes.true, minlength=count)[shown].tolist(),
+        left_out=len(present) - len(shown),
     )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from hf_textclf.evaluation.metrics import MAIN_FIGURES
+
 MOST_CLASSES = 100
 _CLASSES_IN_OWN_ORDER = 12
 NAMES = {
@@ -34,16 +36,28 @@ class Table(NamedTuple):
 
 
 def overview(figures: dict[str, Any]) -> list[Figure]:
-    remarks = {"expected_calibration_error": "expected, in 10 bins"}
-    if "accuracy_interval" in figures:
-        whole = "all labels right; " if figures["problem_type"] == "multi" else ""
-        remarks["accuracy"] = whole + "95% interval {:.1%} to {:.1%}".format(*figures["accuracy_interval"])
-    shown = [
-        Figure(name, _percent(figures[key]) if key == "accuracy" else _number(figures[key]), remarks.get(key, ""))
-        for key, name in NAMES.items()
-        if key in figures
-    ]
-    return [*shown, Figure("Rows", f"{figures['rows']:,}", f"{figures['unreadable']:,} unreadable")]
+    shown = [_figure(figures, key) for key in NAMES if key in figures]
+    shown += [Figure(name, _number(value), "") for name, value in figures.get("metric", {}).items()]
+    flaws = [f"{figures['unreadable']:,} unreadable"]
+    if figures["truncated"]:
+        flaws.append(f"{figures['truncated']:,} cut at max_tokens")
+    shown.append(Figure("Rows", f"{figures['rows']:,}", ", ".join(flaws)))
+    if figures.get("seen_rows"):
+        shown.append(Figure("Seen in training", f"{figures['seen_rows']:,}", "these rows flatter the figures above"))
+    if unseen := figures.get("unseen"):
+        name, value, remark = _figure(unseen, MAIN_FIGURES[figures["problem_type"]][0])
+        shown.append(Figure(f"{name}, unseen", value, f"{unseen['rows']:,} rows; {remark}"))
+    return shown
+
+
+def _figure(figures: dict[str, Any], key: str) -> Figure:
+    spelt = _percent if key == "accuracy" else _number
+    remarks = ["expected, in 10 bins"] if key == "expected_calibration_error" else []
+    if key == "accuracy" and figures.get("problem_type") == "multi":
+        remarks.append("all labels right")
+    if interval := figures.get(f"{key}_interval"):
+        remarks.append("95% interval {} to {}".format(*map(spelt, interval)))
+    return Figure(NAMES[key], spelt(figures[key]), "; ".join(remarks))
 
 
 def tables(figures: dict[str, Any]) -> dict[str, Table]:

@@ -17,6 +17,7 @@ _LENGTH_NOISE = 0.1
 class Examples(torch.utils.data.Dataset):
     ids: TokenIds
     targets: np.ndarray
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -24,6 +25,8 @@ class Examples(torch.utils.data.Dataset):
     def __getitems__(self, rows: np.ndarray) -> dict[str, Any]:
         """A whole batch at once, which DataLoader prefers to a row at a time."""
         arrays = self.ids.padded(rows) | {"labels": self.targets[rows]}
+        if self.weights is not None:
+            arrays["sample_weight"] = self.weights[rows]
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 

@@ -24,11 +24,11 @@ _TUNED, _STATIC = "model.embeddings.weight", "model.embeddings.static"
 _LABEL_AXES = {"head.linear.weight": 0, "head.linear.bias": 0, "head.ngrams.weight": 1}
 
 
-def typed_as_before(splits: Splits, settings: Settings) -> Splits:
+def typed_as_before(splits: Splits, settings: Settings, old: LabelSpace) -> Splits:
     """Whole numbers, or one label a row, read as classes. The old model may show that they are not."""
-    if not settings.start_from or settings.reading.problem_type or splits.train.problem_type != "single":
+    if settings.reading.problem_type or splits.train.problem_type != "single":
         return splits
-    old, names = Predictor.from_pretrained(settings.start_from).labels, splits.train.label_names
+    names = splits.train.label_names
     if old.problem_type == "regression" and all(name.removeprefix("-").isdecimal() for name in names):
         retyped = _as_values
     elif old.problem_type == "multi" and any(position is not None for position in old.find(names)):

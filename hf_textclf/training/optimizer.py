@@ -17,20 +17,28 @@ class TableAdamW(torch.optim.AdamW):
         super().__init__(layers + groups, fused=True, **options)
         self._taken: dict[Tensor, Tensor] = {}
 
-    def take_table_gradients(self) -> None:
+    def take_table_gradients(self, loss_scale: float = 1) -> None:
         """Call before clipping, which cannot read sparse gradients, and once before each step."""
         for group in self.param_groups:
             table = group["params"][0] if group.get("table") else None
             if table is not None and table.grad is not None:
-                self._taken[table], table.grad = table.grad, None
+                self._taken[table], table.grad = (table.grad if loss_scale == 1 else table.grad / loss_scale), None
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         self.take_table_gradients()
         super().step()
+        if self._overflowed():
+            self._taken.clear()
         for group in self.param_groups:
             if group.get("table") and (gradient := self._taken.pop(group["params"][0], None)) is not None:
                 self._step_table(group["params"][0], gradient, group["lr"])
+
+    def _overflowed(self) -> bool:
+        """In fp16, GradScaler leaves it to a fused optimiser to skip the step, and does not see the taken gradients."""
+        if (found := getattr(self, "found_inf", None)) is None:
+            return False
+        return bool(found) or not all(gradient.sum().isfinite() for gradient in self._taken.values())
 
     def _step_table(self, table: Tensor, gradient: Tensor, length: float) -> None:
         # Merging repeated rows first would cost more than the step itself.

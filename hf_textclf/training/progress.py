@@ -1,6 +1,7 @@
-"""A progress bar on a terminal, and a line for each epoch anywhere else."""
+"""A progress bar on a terminal, and now and then a line anywhere else."""
 
 import logging
+import time
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -8,32 +9,36 @@ from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCall
 
 logger = logging.getLogger(__name__)
 
+_SECONDS_BETWEEN_LINES = 15
+
 
 class Progress(TrainerCallback):
+    def __init__(self, title: str) -> None:
+        self.title = title
+
     @classmethod
-    def replace_stock(cls, trainer: Trainer) -> None:
+    def replace_stock(cls, trainer: Trainer, title: str = "Training") -> None:
         """The stock ones print every log entry to stdout."""
         trainer.remove_callback(PrinterCallback)
         trainer.remove_callback(ProgressCallback)
-        trainer.add_callback(cls())
+        trainer.add_callback(cls(title))
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        hidden = not state.is_world_process_zero or args.disable_tqdm
+        self.hidden = not state.is_world_process_zero or args.disable_tqdm
         self.bar = tqdm(
-            desc="Training", total=state.max_steps, initial=state.global_step, disable=hidden or None, leave=False
+            desc=self.title, total=state.max_steps, initial=state.global_step, disable=self.hidden or None, leave=False
         )
+        self.last_line = time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.bar.update()
+        if self.bar.disable and not self.hidden and time.monotonic() > self.last_line + _SECONDS_BETWEEN_LINES:
+            self.last_line = time.monotonic()
+            logger.info("%s: %.0f%% done.", self.title, 100 * state.global_step / state.max_steps)
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        metrics = kwargs["metrics"]
-        name = next(iter(metrics))
-        status = f"validation {name.removeprefix('eval_')} {metrics[name]:.3f}"
-        if self.bar.disable:
-            logger.info("Epoch %.3g of %d: %s.", state.epoch, state.num_train_epochs, status)
-        else:
-            self.bar.set_postfix_str(status)
+        name, value = next(iter(kwargs["metrics"].items()))
+        self.bar.set_postfix_str(f"validation {name.removeprefix('eval_')} {value:.3f}")
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.bar.close()

@@ -6,20 +6,27 @@ import os
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from safetensors import SafetensorError
-from transformers import CONFIG_NAME
 
 from hf_textclf.errors import UserError, one_line
-from hf_textclf.publishing.saving import check_replaceable
-from hf_textclf.storage.summary import SUMMARY_NAME, Summary
+from hf_textclf.files import replacing
+from hf_textclf.models.formats import FORMAT_VERSION
+from hf_textclf.storage.layout import CONFIG_NAME, SUMMARY_NAME
+from hf_textclf.storage.ownership import check_replaceable, model_files
+from hf_textclf.storage.summary import Summary
+from hf_textclf.storage.writing import locked
 
 logger = logging.getLogger(__name__)
 
 RECORD_NAME = "unfinished_run.json"
+
+
+def is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
 
 
 class RunFolder:
@@ -35,18 +42,27 @@ class RunFolder:
         if self.record.exists():
             if not resume and not overwrite:
                 raise UserError(f"{self.path} holds an unfinished run. Add --resume, or --overwrite to start again.")
+            overwrite = True  # the run that began here was let in
         elif self._checkpoints():
             raise UserError(f"{self.path} holds checkpoints of another program. Move them, or give another --output.")
-        elif (self.path / CONFIG_NAME).exists() and not (overwrite or (resume and (self.path / SUMMARY_NAME).exists())):
+        elif CONFIG_NAME in (ours := model_files(self.path)) and not (overwrite or (resume and SUMMARY_NAME in ours)):
             raise UserError(f"{self.path} already holds a model. Add --overwrite, or give another --output.")
-        else:
-            check_replaceable(self.path)
+        check_replaceable(self.path, overwrite)
+
+    @contextmanager
+    def held(self) -> Iterator[Self]:
+        """Keeps other runs out. Of one run's processes, only the first writes here."""
+        with locked(self.path) if is_first_process() else nullcontext():
+            yield self
 
     def open(self, identity: dict[str, Any], resume: bool, overwrite: bool) -> Summary | None:
         """Check that this run may use the folder. Returns its summary if it is resumed but had finished."""
         self.check(resume, overwrite)
         if resume and self.record.exists():
-            self._check_same_run(identity, json.loads(self.record.read_text("utf-8")))
+            recorded = json.loads(self.record.read_text("utf-8"))
+            if recorded.pop("format_version", None) != FORMAT_VERSION:  # Trainer would load its weights in part
+                raise UserError(f"Another release began the run in {self.path}. Start again with --overwrite.")
+            self._check_same_run(identity, recorded)
         elif resume and not overwrite and (summary := Summary.load(self.path)):
             self._check_same_run(identity, summary.identity)
             logger.info("The run in %s had already finished.", self.path)
@@ -60,12 +76,11 @@ class RunFolder:
             writers = _processes_that_wrote(checkpoint)
             if not resume or writers < processes:
                 _remove(checkpoint)
-        draft = self.record.with_suffix(".part")
-        draft.write_text(json.dumps(identity, indent=1), "utf-8")
-        draft.replace(self.record)
+        with replacing(self.record) as draft:
+            draft.write_text(json.dumps(identity | {"format_version": FORMAT_VERSION}, indent=1), "utf-8")
 
-    def newest_checkpoint(self) -> Path | None:
-        return max(self._checkpoints(), key=lambda path: int(path.name.partition("-")[2]), default=None)
+    def newest_checkpoint(self) -> str | None:
+        return max(map(str, self._checkpoints()), key=lambda path: int(path.rpartition("-")[2]), default=None)
 
     def finish(self) -> None:
         """Call once the model is saved."""

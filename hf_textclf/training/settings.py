@@ -1,27 +1,34 @@
 """What a training run can be told: one flat namespace for flags, YAML files and Python."""
 
-import difflib
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from copy import copy
+from dataclasses import Field, dataclass, field, fields
+from enum import Enum
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import yaml
-from huggingface_hub.dataclasses import strict
+from transformers import TrainingArguments
 
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError, explained
+from hf_textclf.flags import checked, nearest, parse_yaml
 from hf_textclf.models import FAMILIES
+from hf_textclf.training.trainer_settings import HONOURED, check_trainer_setting
 
-_NOT_SETTABLE = {
-    **dict.fromkeys(
-        ["vocab_size", "pad_token_id", "unk_token_id"], "it follows from the tokenizer (see max_vocabulary)"
-    ),
+# Other names for a setting, mostly TrainingArguments'.
+ALIASES = {
+    "from": "start_from",
+    "lr": "learning_rate",
+    "num_train_epochs": "epochs",
+    "per_device_train_batch_size": "batch_size",
+    "label_smoothing_factor": "label_smoothing",
+}
+_FIXED = {
+    **dict.fromkeys(["vocab_size", "pad_token_id", "unk_token_id"], "the tokenizer fixes it (see max_vocabulary)"),
     **dict.fromkeys(["id2label", "label2id"], "the labels come from the data"),
-    **dict.fromkeys(["gradient_checkpointing", "neftune_noise_alpha"], "these models do not support it"),
 }
 
 
@@ -29,7 +36,6 @@ def _setting(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
-@strict
 @dataclass(frozen=True)
 class Settings:
     """None leaves the choice to the recipe."""
@@ -41,16 +47,18 @@ class Settings:
     batch_size: int | None = _setting(None, "texts in a step, over all processes (default: chosen from the data)")
     seed: int = _setting(0, "the same seed gives the same model (default: 0)")
     start_from: str | None = _setting(None, "go on from this trained model, with the same or new labels")
-    unlabelled: Any = _setting(None, "more texts, for word2vec or for the teacher to label")  # noqa: RUF009
+    unlabelled: Any = _setting(None, "more texts to learn from, without labels")  # noqa: RUF009
     teacher: str | None = _setting(None, "learn from this sequence classifier, or from this encoder once fine-tuned")
     teacher_labels: str | None = _setting(None, "the data's name for each of the teacher's: LABEL_0=bad,LABEL_1=good")
     augment: int | None = _setting(None, "altered copies of each training text for the teacher to label")
     ngrams: bool = _setting(True, "add the n-gram path (default: true)")
     pretrained_layers: bool | None = _setting(None, "start the attention family from the encoder's first layers")
     max_vocabulary: int | None = _setting(None, "the most tokens in the vocabulary")
-    validation_fraction: float | int | None = _setting(None, "share of rows to hold out if there is no validation set")
-    embedding_learning_rate: float | int | None = _setting(None, "length of a step of the embedding table")
-    label_balance: float | int | None = _setting(None, "favour rare labels: 0 not at all, 1 fully (default: 0.5)")
+    validation_fraction: float | None = _setting(None, "share of rows to hold out; 0 for no scores at all")
+    embedding_learning_rate: float | None = _setting(None, "length of a step of the embedding table")
+    label_balance: float | None = _setting(None, "favour rare labels: 0 not at all, 1 fully")
+    class_weight: Any = _setting(None, "balanced, or a weight for each label: '{spam: 3}'")  # noqa: RUF009
+    metric: str | None = _setting(None, "also report this metric of the evaluate library: a name or a path")
     calibrate: bool = _setting(True, "fit scores and thresholds on the validation rows (default: true)")
 
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -63,37 +71,30 @@ class Settings:
         for name, least in (("epochs", 1), ("batch_size", 1), ("max_vocabulary", 10), ("seed", 0), ("augment", 0)):
             if (value := getattr(self, name)) is not None and not least <= value < 2**32:
                 raise UserError(f"{name} is {value}. Give a whole number from {least} up.")
-        for name, value in (self.config | self.trainer).items():
-            if name in _NOT_SETTABLE and value:
-                raise UserError(f"{name} cannot be set: {_NOT_SETTABLE[name]}. Leave it out.")
-        for name in ("gradient_accumulation_steps", "per_device_eval_batch_size"):
-            if self.trainer.get(name, 1) < 1:
-                raise UserError(f"{name} is {self.trainer[name]}. Give a whole number from 1 up.")
-        if self.unlabelled is not None and not self.teacher and self.embeddings != "word2vec":
-            raise UserError("Nothing would use --unlabelled. Add --teacher MODEL or --embeddings word2vec.")
+        for name in sorted(_FIXED.keys() & self.config.keys()):
+            raise UserError(f"{name} cannot be set: {_FIXED[name]}. Leave it out.")
         if not 0 <= (self.validation_fraction or 0) < 1:
             raise UserError(f"validation_fraction is {self.validation_fraction}. Give a share from 0 to below 1.")
+        if self.class_weight not in (None, "balanced") and not isinstance(self.class_weight, dict):
+            raise UserError(f"class_weight is {self.class_weight!r}. Give balanced, or a weight for each label.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Settings":
-        """Sorts flat keys into our own, the reader's, the model config's and TrainingArguments'."""
-        groups = _groups()
+        """Sorts flat keys into our own, the reader's, the model config's and TrainingArguments', and checks them."""
+        groups = setting_fields()
         values: dict[str, dict[str, Any]] = {group: {} for group in groups}
         for spelled, value in given.items():
             key = canonical_key(spelled)
-            group = next((group for group, keys in groups.items() if key in keys), None)
+            group = next((group for group, known in groups.items() if key in known), None)
             if group is None:
-                known = [*ALIASES, *(key for keys in groups.values() for key in keys)]
-                nearest = difflib.get_close_matches(key, sorted(known), n=1, cutoff=0)[0]
-                raise UserError(f"There is no setting {spelled!r}. Did you mean {nearest!r}?")
+                names = [*ALIASES, *(name for known in groups.values() for name in known)]
+                raise UserError(f"There is no setting {spelled!r}. Did you mean {nearest(key, names)!r}?")
             if value is not None:
-                values[group][key] = _plain(value)
-        own = values.pop("own")
-        values["trainer"] = {key: _trainer_value(key, value) for key, value in values["trainer"].items()}
-        with explained("A setting is wrong", "Correct it"):
-            return cls(
-                **own, reading=ReadOptions(**values["reading"]), config=values["config"], trainer=values["trainer"]
-            )
+                values[group][key] = _value_of(groups[group][key], _plain(value))
+        for name, value in values["trainer"].items():
+            check_trainer_setting(name, value, getattr(TrainingArguments, name, None))
+        trainer = {name: value for name, value in values["trainer"].items() if name in HONOURED}
+        return cls(**values["own"], reading=ReadOptions(**values["reading"]), config=values["config"], trainer=trainer)
 
     def flat(self) -> dict[str, Any]:
         """The settings that differ from the defaults, as `of` takes them."""
@@ -106,13 +107,20 @@ class Settings:
         return chosen | self.config | self.trainer
 
 
-# Other names for our own settings, mostly TrainingArguments'.
-ALIASES = {
-    "from": "start_from",
-    "lr": "learning_rate",
-    "num_train_epochs": "epochs",
-    "per_device_train_batch_size": "batch_size",
-}
+def setting_fields() -> dict[str, dict[str, Field]]:
+    """By group. A name stands in one group only."""
+    groups = {
+        "own": [each for each in fields(Settings) if each.metadata],
+        "reading": [each for each in fields(ReadOptions) if each.metadata],
+        # A config checks its own values, and a field's type can differ between families.
+        "config": [_bare(each, Any) for family in FAMILIES.values() for each in fields(family.config_class)],
+        "trainer": [_bare(each, each.type if each.name in HONOURED else Any) for each in fields(TrainingArguments)],
+    }
+    taken, distinct = {"output_dir", *ALIASES}, {}
+    for group, members in groups.items():
+        distinct[group] = {each.name: each for each in members if each.name not in taken}
+        taken |= distinct[group].keys()
+    return distinct
 
 
 def canonical_key(spelled: object) -> str:
@@ -124,57 +132,40 @@ def config_keys(family: str) -> set[str]:
     return {each.name for each in fields(FAMILIES[family].config_class)}
 
 
-def _groups() -> dict[str, set[str]]:
-    from transformers import TrainingArguments
-
-    return {
-        "own": {each.name for each in fields(Settings) if each.metadata},
-        "reading": {each.name for each in fields(ReadOptions) if each.metadata},
-        "config": set().union(*map(config_keys, FAMILIES)),
-        "trainer": {each.name for each in fields(TrainingArguments) if each.init} - {"output_dir"},
-    }
+def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with explained(f"The settings in {path} cannot be read", "Give a YAML file of key: value lines"):
+        values = parse_yaml(Path(path).expanduser().read_text("utf-8-sig")) or {}
+        return {canonical_key(key): value for key, value in values.items()}
 
 
-def _trainer_value(key: str, value: Any) -> Any:
-    """TrainingArguments checks no types, so a wrong one would surface deep in a run."""
-    from transformers import TrainingArguments
+def _bare(original: Field, kind: Any) -> Field:
+    """Without its help, of which there would be hundreds of lines."""
+    bare = copy(original)
+    bare.type, bare.metadata = kind, {}  # type: ignore[assignment]
+    return bare
 
-    default = getattr(TrainingArguments, key, None)
-    if key.endswith("_strategy") and value is False:  # YAML reads `no` as false
+
+def _value_of(setting: Field, value: Any) -> Any:
+    if setting.name == "kernel_sizes" and isinstance(value, str) and re.fullmatch(r"\d+(,\d+)+", value):
+        return [int(size) for size in value.split(",")]
+    if setting.name.endswith("_strategy") and value is False:  # YAML reads `no` as false
         return "no"
-    if isinstance(default, bool) and not isinstance(value, bool):
-        raise UserError(f"{key} is {value!r}. Give true or false.")
-    if type(default) in (int, float) and not (type(value) in (int, float) and value >= min(default, 0)):  # type: ignore[type-var]
-        raise UserError(f"{key} is {value!r}. Give a number from 0 up.")
-    return value
+    by_position = setting.name.endswith("_column") or setting.name == "sheet"
+    return value if setting.type is Any or by_position else _plain(checked(setting, value))
 
 
 def _plain(value: Any) -> Any:
+    """As it can be written to JSON."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, np.generic):  # as from a parameter grid
         return value.item()
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, dict):
+        return {_plain(key): _plain(each) for key, each in value.items()}
     return list(value) if isinstance(value, tuple) else value
 
 
 def _is_default(value: Any, default: Any) -> bool:
     return type(value) is type(default) and value == default
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML 1.1, which PyYAML follows, would read 1e-3 as a string."""
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
-)
-
-
-def parse_yaml(text: str | bytes) -> Any:
-    return yaml.load(text, _Loader)
-
-
-def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    with explained(f"The settings in {path} cannot be read", "Give a YAML file of key: value lines"):
-        values = parse_yaml(Path(path).expanduser().read_bytes()) or {}
-        return {canonical_key(key): value for key, value in values.items()}

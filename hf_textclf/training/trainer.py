@@ -9,7 +9,8 @@ from transformers import Trainer, TrainerCallback, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput
 
 from hf_textclf.errors import UserError
-from hf_textclf.evaluation.headline import headline_metrics
+from hf_textclf.evaluation.named_metric import NamedMetric
+from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.models.loss import classification_loss
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.training.batches import Examples, LengthSampler
@@ -27,20 +28,26 @@ class TextClfTrainer(Trainer):
         train: Examples,
         validation: Examples | None,
         table_steps: dict[nn.Module, float] | None,
+        metric: NamedMetric | None = None,
+        title: str = "Training",
     ) -> None:
         """`table_steps` gives the tables' step lengths. With None, `args.optim` trains every weight."""
-        if validation and args.metric_for_best_model:
-            _check_metric(args.metric_for_best_model, predictor, validation)
         super().__init__(
             predictor.model, args, train_dataset=train, eval_dataset=validation, processing_class=predictor.tokenizer
         )
         self.predictor = predictor
         self.table_steps = table_steps
+        self.metric = metric
         self.table_optimizer: TableAdamW | None = None
         batch_size = args.per_device_train_batch_size  # shared out, so that the process count leaves the recipe alone
-        self.sampler = LengthSampler(train.ids.lengths, batch_size, args.seed, args.process_index, args.world_size)
-        Progress.replace_stock(self)
+        seed = args.seed if args.data_seed is None else args.data_seed
+        self.sampler = LengthSampler(train.ids.lengths, batch_size, seed, args.process_index, args.world_size)
+        Progress.replace_stock(self, title)
         self.add_callback(_Epochs(self.sampler))
+        if validation and (best := args.metric_for_best_model):  # Trainer would find it missing only after an epoch
+            known = self._figures(validation)
+            if best.removeprefix("eval_") not in known:
+                raise UserError(f"metric_for_best_model is {best!r}. Choose from {', '.join(known)}, or add --metric.")
 
     def get_train_dataloader(self) -> DataLoader:
         # With its own generator, the loader leaves alone the random state that a resumed run restores.
@@ -74,13 +81,14 @@ class TextClfTrainer(Trainer):
 
     def training_step(self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:
         loss = super().training_step(model, inputs, num_items_in_batch)
+        scaler = self.accelerator.scaler
         if not loss.isfinite():
             raise UserError(
                 f"The loss became {float(loss)} at step {self.state.global_step + 1}, so training stopped. "
                 "Lower learning_rate, and train again with --overwrite."
             )
         if self.table_optimizer and self.accelerator.sync_gradients:
-            self.table_optimizer.take_table_gradients()
+            self.table_optimizer.take_table_gradients(scaler.get_scale() if scaler else 1)
         return loss
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
@@ -88,23 +96,19 @@ class TextClfTrainer(Trainer):
 
     def evaluation_loop(self, dataloader: Any, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> Any:
         """Every process scores all the rows, which is quick and leaves nothing to gather."""
-        examples: Examples = dataloader
+        metrics = {f"{metric_key_prefix}_{name}": value for name, value in self._figures(dataloader).items()}
+        return EvalLoopOutput((), None, metrics, len(dataloader))
+
+    def _figures(self, examples: Examples) -> dict[str, float]:
+        """The one that matters most comes first."""
         predictions = self.predictor.score_ids(examples.ids)
+        outcomes = Outcomes.gathered(self.predictor.labels, examples.targets, [predictions])
         logits, targets = torch.from_numpy(predictions.logits), torch.from_numpy(examples.targets)
-        metrics = headline_metrics(predictions, examples.targets)
-        metrics["loss"] = float(classification_loss(logits, targets, predictions.config, training=False))
-        metrics = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items()}
-        return EvalLoopOutput(predictions.logits, examples.targets, metrics, len(examples))
+        loss = classification_loss(logits, targets, self.predictor.model.config, training=False)
+        return outcomes.main_figures() | (self.metric.figures(outcomes) if self.metric else {}) | {"loss": float(loss)}
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         return 0  # the stock estimate is for transformers, and walks every parameter at every step
-
-
-def _check_metric(name: str, predictor: Predictor, validation: Examples) -> None:
-    """Trainer would find it missing only after an epoch."""
-    known = [*headline_metrics(predictor.score_ids(validation.ids), validation.targets), "loss"]
-    if name.removeprefix("eval_") not in known:
-        raise UserError(f"metric_for_best_model is {name!r}. Choose from {', '.join(known)}.")
 
 
 class _Epochs(TrainerCallback):

@@ -7,19 +7,22 @@ from typing import Any
 import xxhash
 
 from hf_textclf.data.columns import NoLabelsError
+from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.loading import Splits, load_splits
 from hf_textclf.data.splitting import split_validation
 from hf_textclf.distillation.lesson import labelled_by_teacher
 from hf_textclf.text.tokenizing import chunks
 from hf_textclf.training import recipe
+from hf_textclf.training.arguments import watches_validation
 from hf_textclf.training.building import load_unlabelled
 from hf_textclf.training.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-# These do not change the model, so a resumed run may set them anew. One is a secret.
-_UNRECORDED = {"report_to", "disable_tqdm", "log_level", "logging_steps", "logging_strategy", "run_name", "hub_token"}
-_SOURCES = {"embeddings", "start_from", "teacher"}
+# These do not change the model, so a resumed run may set them anew.
+_UNRECORDED = {"report_to", "disable_tqdm", "log_level", "logging_steps", "logging_strategy", "run_name"}
+_SOURCES = {"embeddings", "start_from", "teacher", "metric"}
+FEWEST_ROWS_TO_HOLD_OUT = 4000
 
 
 def load_data(source: Any, settings: Settings, validation: Any = None, test: Any = None) -> Splits:
@@ -34,16 +37,21 @@ def load_data(source: Any, settings: Settings, validation: Any = None, test: Any
 
 
 def with_validation(splits: Splits, settings: Settings) -> Splits:
-    if splits.validation is not None:
+    """Holds rows out, unless validation rows are given or the run cross-validates."""
+    if splits.validation is not None or cross_validates(splits.train, settings):
         return splits
     given = settings.validation_fraction
     fraction = recipe.validation_fraction(len(splits.train)) if given is None else given
     train, validation = split_validation(splits.train, fraction)
     if validation is not None:
         logger.info("Holding out %s of %s rows for validation.", f"{len(validation):,}", f"{len(splits.train):,}")
-        if settings.start_from:
-            logger.info("If %s was trained on any of those, give other rows as --validation.", settings.start_from)
     return Splits(train, validation, splits.test)
+
+
+def cross_validates(data: LabelledData, settings: Settings) -> bool:
+    """Small data can spare no rows, and a tenth of it scores nothing reliably. A teacher is too slow to repeat."""
+    wants_held_out = settings.validation_fraction is not None or settings.teacher or watches_validation(settings)
+    return len(data) < FEWEST_ROWS_TO_HOLD_OUT and not wants_held_out
 
 
 def identity(splits: Splits, settings: Settings) -> dict[str, Any]:

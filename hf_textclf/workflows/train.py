@@ -5,45 +5,45 @@ import os
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from transformers import TrainerCallback
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.loading import Splits, check_trainable
-from hf_textclf.distillation.lesson import Lesson
-from hf_textclf.errors import UserError
-from hf_textclf.evaluation.calibration import calibrate
-from hf_textclf.evaluation.metrics import main_figures
+from hf_textclf.evaluation.calibration import Evidence
+from hf_textclf.evaluation.outcomes import Outcomes
+from hf_textclf.evaluation.seen import seen_by, trained_texts
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.saving import save_model
 from hf_textclf.storage.summary import Summary
 from hf_textclf.text.scripts import detect_language
-from hf_textclf.training import recipe
-from hf_textclf.training.arguments import table_steps, training_arguments
-from hf_textclf.training.batches import Examples
-from hf_textclf.training.building import build, sample_texts
+from hf_textclf.training.arguments import check_arguments
+from hf_textclf.training.building import sample_texts
 from hf_textclf.training.continuing import typed_as_before
-from hf_textclf.training.guards import blaming, own_randomness
+from hf_textclf.training.guest import as_guest
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
-from hf_textclf.training.start import Start, warn_of_unknown_tokens
-from hf_textclf.training.trainer import TextClfTrainer
 from hf_textclf.workflows import inputs
+from hf_textclf.workflows.cross_validation import cross_validate
+from hf_textclf.workflows.fitting import Fit, examples_of
+from hf_textclf.workflows.judging import CROSS_VALIDATION, HELD_OUT, Judged, score_facts
 
 logger = logging.getLogger(__name__)
+
+ENOUGH_ROWS_TO_SCORE = 1000
 
 
 @dataclass(frozen=True)
 class Trained:
     predictor: Predictor
     summary: Summary
-    splits: Splits  # with the validation rows that were held out
+    judged: dict[str, Judged] = field(default_factory=dict)  # by split; empty for a model that was loaded
 
 
-@own_randomness()
+@as_guest()
 def train(
     splits: Splits,
     settings: Settings,
@@ -54,77 +54,52 @@ def train(
 ) -> Trained:
     """Without `output`, nothing is kept on disk."""
     started = time.perf_counter()
-    splits = typed_as_before(splits, settings)
+    check_arguments(settings)
+    old = Predictor.from_pretrained(settings.start_from) if settings.start_from else None
+    before = old.summary if old else None
+    splits = typed_as_before(splits, settings, old.labels) if old else splits
     check_trainable(splits.train)
     identity = inputs.identity(splits, settings)
-    splits = inputs.with_validation(splits, settings)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = RunFolder(scratch if output is None else output)
-        if finished := folder.open(identity, resume, overwrite):
-            return Trained(Predictor.from_pretrained(folder.path), finished, splits)
-        lesson = Lesson(splits, settings) if settings.teacher else None
-        start = build(splits.train, settings, lesson.column if lesson else None)
-        predictor = start.predictor
-        if lesson:
-            start = replace(start, targets=lesson.targets(predictor.labels))
-        # Encoded now, so that an unknown label stops the run before it has cost anything.
-        parts = {"validation": splits.validation, "test": splits.test}
-        held_out = {name: _examples(predictor, data) for name, data in parts.items() if data}
-        warn_of_unknown_tokens(predictor, {"training": start.ids} | {name: rows.ids for name, rows in held_out.items()})
-        with blaming(settings):
-            trainer = _trainer(start, held_out.get("validation"), settings, folder.path, checkpoints=output is not None)
-            for callback in callbacks:
-                trainer.add_callback(callback)
-            _fit(trainer, folder, identity, resume)
-        if settings.calibrate and "validation" in held_out:
-            calibrate(predictor, held_out["validation"].ids, held_out["validation"].targets)
+    whole = inputs.with_validation(splits, settings)
+    unseen = Splits(whole.train, *(_unseen(data, whole.train, before) for data in whole[1:]))
 
+    with tempfile.TemporaryDirectory() as scratch, RunFolder(output or scratch).held() as folder:
+        if finished := folder.open(identity, resume, overwrite):
+            return Trained(Predictor.from_pretrained(folder.path), finished)
+        fit = Fit.prepare(unseen, settings, folder, callbacks, checkpoints=output is not None)
+        trainer, predictor = fit.trainer, fit.predictor
+        _run(fit, folder, identity, resume)
+
+        found = {"validation": _validate(predictor, unseen, settings, before, callbacks)}
+        found["test"] = unseen.test and Judged(unseen.test, Outcomes.of(predictor, unseen.test, bool(trainer.metric)))
+        judged = {name: each for name, each in found.items() if each}
+        scored = {name: getattr(whole, name) for name in found if name in judged or getattr(whole, name)}
         summary = Summary(
             identity=identity,
-            language=detect_language(sample_texts(splits.train.texts)),
-            rows={name: len(data) for name, data in splits._asdict().items() if data},
-            rows_cut=start.rows_cut,
+            language=detect_language(sample_texts(whole.train.texts)),
+            rows={"train": len(whole.train)} | {name: len(each.data) for name, each in judged.items()},
+            rows_cut=fit.start.rows_cut,
             epochs=trainer.state.num_train_epochs,
             batch_size=trainer.args.per_device_train_batch_size,
             learning_rate=trainer.args.learning_rate,
             history=_history(trainer.state.log_history),
-            metrics={name: _figures(predictor, rows) for name, rows in held_out.items()},
-            teacher=lesson.compare(predictor) if lesson else {},
-            columns=splits.train.reading.choices(),
+            metrics={name: each.metrics(trainer.metric) for name, each in judged.items()},
+            scores={name: score_facts(predictor, judged.get(name), data) for name, data in scored.items()},
+            teacher=fit.lesson.compare(predictor) if fit.lesson else {},
+            columns=whole.train.reading.choices(),
+            trained_texts=trained_texts(whole.train, before),
             seconds=round(time.perf_counter() - started, 1),
         )
+        predictor.summary = summary
         if output is not None and trainer.is_world_process_zero():
             save_model(predictor, summary, folder.path)
             folder.finish()
         trainer.accelerator.wait_for_everyone()
-    return Trained(predictor, summary, splits)
+    return Trained(predictor, summary, judged)
 
 
-def _trainer(
-    start: Start, validation: Examples | None, settings: Settings, folder: Path, checkpoints: bool
-) -> TextClfTrainer:
-    model = start.predictor.model
-    if start.rows_cut:
-        logger.warning("Cut %d rows to the limit of %d tokens (max_tokens).", start.rows_cut, model.config.max_tokens)
-    examples = Examples(start.ids.cut(model.config.max_tokens), start.targets)
-    rows, tokens = len(examples), int(examples.ids.lengths.sum())
-    pace = recipe.pace(model.config)
-    batch_size = settings.batch_size or recipe.batch_size(rows, tokens)
-    arguments = training_arguments(
-        settings,
-        folder,
-        learning_rate=pace.learning_rate * min(recipe.step_share(batch_size), 1),
-        weight_decay=recipe.weight_decay(tokens, start.predictor.labels.problem_type),
-        num_train_epochs=settings.epochs or recipe.epochs(pace, rows, tokens, batch_size),
-        per_device_train_batch_size=batch_size,
-        eval_strategy="epoch" if validation else "no",
-        save_strategy="epoch" if checkpoints or settings.trainer.get("load_best_model_at_end") else "no",
-    )
-    logger.info("Training on %s rows: %d epochs in batches of %d.", f"{rows:,}", arguments.num_train_epochs, batch_size)
-    return TextClfTrainer(start.predictor, arguments, examples, validation, table_steps(model, settings, batch_size))
-
-
-def _fit(trainer: TextClfTrainer, folder: RunFolder, identity: dict[str, Any], resume: bool) -> None:
+def _run(fit: Fit, folder: RunFolder, identity: dict[str, Any], resume: bool) -> None:
+    trainer = fit.trainer
     with folder.writing():
         trainer.accelerator.wait_for_everyone()
         if trainer.is_world_process_zero():
@@ -132,19 +107,38 @@ def _fit(trainer: TextClfTrainer, folder: RunFolder, identity: dict[str, Any], r
         trainer.accelerator.wait_for_everyone()
         if checkpoint := folder.newest_checkpoint():
             logger.info("Resuming from %s.", checkpoint)
-        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
-        trainer.accelerator.wait_for_everyone()
-    model = trainer.accelerator.unwrap_model(trainer.predictor.model, keep_fp32_wrapper=False).eval()
-    if not all(weights.isfinite().all() for weights in model.parameters()):
-        raise UserError("The weights became NaN. Lower learning_rate, and train again with --overwrite.")
+        fit.run(checkpoint)
 
 
-def _examples(predictor: Predictor, data: LabelledData) -> Examples:
-    return Examples(predictor.encoder.encode_all(data.texts), predictor.labels.encode(data))
+def _unseen(data: LabelledData | None, train: LabelledData, before: Summary | None) -> LabelledData | None:
+    """The rows whose text neither this run nor the model that it starts from trains on."""
+    if data is None or not (seen := np.isin(data.text_keys, train.text_keys) | seen_by(before, data)).any():
+        return data
+    return None if seen.all() else data.select(np.flatnonzero(~seen))
 
 
-def _figures(predictor: Predictor, rows: Examples) -> dict[str, float]:
-    return main_figures(predictor.labels.problem_type, predictor.score_ids(rows.ids).decisions, rows.targets)
+def _validate(
+    predictor: Predictor,
+    splits: Splits,
+    settings: Settings,
+    before: Summary | None,
+    callbacks: Sequence[TrainerCallback],
+) -> Judged | None:
+    """Calibrates the model and scores it: on the validation rows, or else by cross-validation."""
+    if data := splits.validation:
+        examples = examples_of(predictor, data)
+        evidence = Evidence.of(predictor, examples.ids, examples.targets)
+        return Judged.while_calibrating(predictor, data, evidence, HELD_OUT, settings.calibrate)
+    if not inputs.cross_validates(splits.train, settings):
+        return None
+    logger.info("There are too few rows to hold any out, so the scores come from cross-validation.")
+    wanted = ~seen_by(before, splits.train)
+    if not (found := cross_validate(splits.train, settings, wanted, ENOUGH_ROWS_TO_SCORE, callbacks)):
+        return None
+    rows, evidence = found
+    return Judged.while_calibrating(
+        predictor, splits.train.select(rows), evidence, CROSS_VALIDATION, settings.calibrate
+    )
 
 
 def _history(log: list[dict[str, float]]) -> list[dict[str, float]]:

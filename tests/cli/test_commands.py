@@ -8,7 +8,7 @@ import pytest
 from samples import pairs, reviews, write_csv
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
-RANDOM = ["--embeddings", "random"]
+RANDOM = ["--embeddings", "random", "--validation-fraction", 0.1]
 
 
 def saved(folder, name="config.json"):
@@ -141,7 +141,6 @@ def test_inspect(command, reviews_csv):
         ("train reviews.csv --output out --config reviews.csv", "YAML"),
         ("train reviews.csv --output out --embeddings glove.txt", "no file glove.txt"),
         ("train reviews.csv --output out --label-column stars", "stars"),
-        ("train reviews.csv --output out --unlabelled reviews.csv", "--teacher"),
         ("train reviews.csv --output out --from nowhere", "nowhere is not a folder"),
         ("train reviews.csv --output out --vocab-size 100", "max_vocabulary"),
         ("train reviews.csv --output out --gradient-checkpointing", "do not support"),

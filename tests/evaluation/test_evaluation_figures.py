@@ -11,13 +11,12 @@ from hf_textclf import TextCNNConfig
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.evaluation.figures import all_figures
-from hf_textclf.evaluation.headline import headline_metrics
-from hf_textclf.evaluation.metrics import wilson_interval
+from hf_textclf.evaluation.intervals import intervals, wilson_interval
+from hf_textclf.evaluation.metrics import main_figures
 from hf_textclf.evaluation.mistakes import Mistakes
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.prediction.predictions import Predictions
 from hf_textclf.prediction.predictor import Predictor
-from hf_textclf.text import tokenizing
 
 NAMES = tuple("abcde")
 
@@ -90,13 +89,35 @@ def test_regression_figures_match_scikit_learn_and_scipy():
 def test_training_reports_the_main_figure_first(kind, logits, targets, first):
     config = TextCNNConfig(problem_type=kind, num_labels=len(logits[0]))
     predictions = Predictions(np.float32(logits), np.ones(2, bool), config)
-    assert next(iter(headline_metrics(predictions, np.array(targets)).items())) == first
+    outcomes = Outcomes.gathered(LabelSpace(NAMES, predictions.problem_type), np.array(targets), [predictions])
+    assert next(iter(outcomes.main_figures().items())) == first
 
 
-@pytest.mark.parametrize(("right", "rows"), [(0, 5), (7, 10), (3, 3), (900, 1000)])
-def test_the_interval_is_wilsons(right, rows):
-    expected = stats.binomtest(right, rows).proportion_ci(method="wilson")
-    assert wilson_interval(right / rows, rows) == pytest.approx(list(expected))
+def test_the_interval_is_wilsons():
+    assert wilson_interval(0.7, 10) == pytest.approx([0.3968, 0.8922], abs=1e-4)
+    assert wilson_interval(1, 2) == pytest.approx([0.3424, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["single", "multi", "regression"])
+def test_intervals_hold_the_true_figure_and_are_not_wide(kind):
+    generator = np.random.default_rng(0)
+    noise = generator.random((50_000, 3))
+    true = {"single": noise.argmax(1), "multi": noise > 0.7, "regression": noise[:, 0]}[kind]
+    predicted = np.where(generator.random(true.shape) < 0.3, generator.permutation(true), true)
+    truth, held = main_figures(kind, predicted, true), []
+    for rows in np.arange(3000).reshape(10, -1):
+        figures = main_figures(kind, predicted[rows], true[rows])
+        for name, (low, high) in intervals(kind, predicted[rows], true[rows], figures).items():
+            held.append(low <= truth[name] <= high)
+            assert high - low < (0.5 if name == "r2" else 0.15)
+    assert np.mean(held) >= 0.85
+
+
+def test_one_label_that_may_be_absent_is_not_taken_for_two_classes():
+    true, predicted = np.array([[1], [1], [0], [0], [0]], bool), np.array([[1], [0], [0], [0], [0]], bool)
+    assert main_figures("multi", predicted, true) == pytest.approx(
+        {"macro_f1": 2 / 3, "micro_f1": 2 / 3, "accuracy": 0.8}
+    )
 
 
 def test_only_a_confident_mistake_is_a_suspect():
@@ -124,7 +145,7 @@ def test_a_label_that_the_model_never_finds_is_not_suspected():
 def test_outcomes_line_up_across_chunks(trained, monkeypatch):
     predictor, (texts, labels) = Predictor.from_pretrained(trained()), reviews(20)
     probabilities = predictor.score(texts).probabilities
-    monkeypatch.setattr(tokenizing, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(predictor, "stream", lambda rows: (predictor.score(rows[at : at + 7]) for at in (0, 7, 14)))
     outcomes = Outcomes.of(predictor, from_lists(texts, labels))
     assert np.allclose(outcomes.true_scores, probabilities[range(20), outcomes.true], atol=1e-2)
 

@@ -11,11 +11,13 @@ from hf_textclf.evaluation.report import write_report
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.text.vocabulary import WordSplitter
 
-TRAIN = ("--embeddings", "random", "--embedding-dim", 8, "--epochs", 1)
+TRAIN = ("--embeddings", "random", "--embedding-dim", 8, "--epochs", 1, "--validation-fraction", 0)
 
 
 def page_of(path, texts, labels, kind, **options):
-    predictor = Predictor(tiny_model("cnn", **options), WordSplitter(False).tokenizer(["we", "saw", "今", "天"]))
+    predictor = Predictor.from_model(
+        tiny_model("cnn", **options), WordSplitter(False).tokenizer(["we", "saw", "今", "天"])
+    )
     data = from_lists(texts, labels, kind)
     write_report(path, predictor, data, Outcomes.of(predictor, data), "title")
     return path.read_text("utf-8")
@@ -93,5 +95,5 @@ def test_training_ends_with_a_report_that_cannot_cost_the_model(command, reviews
     assert not report.exists()  # it described the model that was replaced
 
     report.write_text("mine")
-    assert "was kept" in command(*train, "--resume").err
+    assert "was kept" in command(*train, "--overwrite").err
     assert report.read_text() == "mine"

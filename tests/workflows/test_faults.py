@@ -24,6 +24,7 @@ from hf_textclf.workflows.train import train
 
 TRAIN_PY = Path(__file__).parents[2] / "train.py"
 FLAGS = ["--embeddings", "random", "--embedding-dim", "16", "--ngram-buckets", "1024", "--use-cpu"]
+FLAGS += ["--validation-fraction", "0.1"]
 
 
 def contents(folder):
@@ -85,6 +86,7 @@ class StopAt(TrainerCallback):
 def test_resuming_within_an_epoch_is_exact(family, tmp_path):
     splits = Splits(from_lists(*reviews(60)))
     given = {"model": family, "embeddings": "random", "embedding_dim": 8, "epochs": 3, "batch_size": 7, "use_cpu": True}
+    given |= {"validation_fraction": 0.1}
     settings = Settings.of(given | {"save_strategy": "steps", "save_steps": 11})
     train(splits, settings, tmp_path / "unbroken")
     with pytest.raises(KeyboardInterrupt):
@@ -126,7 +128,7 @@ def test_a_nan_loss_damages_nothing(command, reviews_csv, finished):
     assert contents(finished) == before
 
 
-@pytest.mark.parametrize(("limit", "flags"), [(20_000, []), (100_000, []), (20_000, ["--save-strategy", "'no'"])])
+@pytest.mark.parametrize(("limit", "flags"), [(20_000, []), (100_000, []), (20_000, ["--save-strategy", "no"])])
 def test_a_full_disk_damages_nothing(limit, flags, command, reviews_csv, finished):
     """The limits stop the write of the weights, of the optimiser's state, and of the finished model."""
     before, old_limits = contents(finished), resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -9,7 +9,7 @@ from samples import reviews, write_csv
 from hf_textclf import TextClassifier
 from hf_textclf.workflows.tuning import search, watch
 
-FLAGS = ["--embeddings", "random", "--epochs", 2, "--batch-size", 32]
+FLAGS = ["--embeddings", "random", "--epochs", 2, "--batch-size", 32, "--validation-fraction", 0.1]
 
 
 @pytest.fixture

@@ -3,23 +3,27 @@
 import logging
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
+from huggingface_hub.errors import StrictDataclassError
 
 from hf_textclf.data.loading import Splits, check_trainable
 from hf_textclf.errors import UserError, import_extra
+from hf_textclf.evaluation.metrics import is_error
+from hf_textclf.files import replacing
 from hf_textclf.models import FAMILIES, family_of
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.saving import save_model
+from hf_textclf.storage.ownership import signed
 from hf_textclf.storage.summary import Summary
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
 from hf_textclf.workflows import inputs
+from hf_textclf.workflows.cross_validation import logging_only
+from hf_textclf.workflows.judging import Judged
 from hf_textclf.workflows.train import Trained, train
 from hf_textclf.workflows.tuning.space import SMALLEST, suggest
 from hf_textclf.workflows.tuning.watch import TrialWatch, folder_megabytes
@@ -50,7 +54,7 @@ class Result:
 
     @property
     def score(self) -> float:
-        return -self.value if self.metric == "rmse" else self.value
+        return -self.value if is_error(self.metric) else self.value
 
 
 class Search:
@@ -60,13 +64,15 @@ class Search:
         self.settings = settings
         self.limits = limits
         self.folder = RunFolder(output)
-        self.workspace = self.folder.path / ".search"
-        self.held_out = inputs.with_validation(splits, settings)
-        if self.held_out.validation is None:
-            raise UserError("There are too few rows to compare settings on. Give --validation, or use train.")
+        self.workspace = self.folder.path / ".hf-textclf-search"
+        self.judged: dict[str, Judged] = {}  # of the best trial, unless that ran before a resumption
 
     def run(self, seconds: float, started: float, resume: bool, overwrite: bool) -> tuple[Trained, list[Result]]:
         """The best model, and each family's best result. `started` is a `time.time()`; earlier attempts count too."""
+        with self.folder.held():
+            return self._run(seconds, started, resume, overwrite)
+
+    def _run(self, seconds: float, started: float, resume: bool, overwrite: bool) -> tuple[Trained, list[Result]]:
         identity = inputs.identity(self.splits, self.settings) | {"tune": asdict(self.limits)}
         if (
             resume
@@ -76,6 +82,10 @@ class Search:
         ):
             raise UserError(f"The search in {self.folder.path} has finished. Add --overwrite to search again.")
         self.folder.open(identity, resume, overwrite)
+        if (self.folder.path / BEST_SETTINGS_NAME).exists() and not overwrite and not self.folder.record.exists():
+            raise UserError(
+                f"{self.folder.path} holds a {BEST_SETTINGS_NAME}. Add --overwrite, or give another --output."
+            )
         if not resume:
             shutil.rmtree(self.workspace, ignore_errors=True)
         self.folder.begin(identity, resume)
@@ -123,14 +133,17 @@ class Search:
         values = chosen | given
         watch = TrialWatch(trial, self.deadline, self.limits.megabytes, must_finish=done == 0)
         try:
-            with _quiet():
+            with logging_only(logging.WARNING):
                 trained = train(self.splits, Settings.of(values | {"disable_tqdm": True}), callbacks=[watch])
         except UserError as error:
-            if done == 0:
+            # A trial may diverge, or not go with the user's own settings. Any other cause is not the trial's fault.
+            if done == 0 or not isinstance(error.__cause__, StrictDataclassError | None):
                 raise
-            watch.stop(str(error).partition(". ")[0])  # it diverged, or does not go with the user's own settings
+            watch.stop(str(error).partition(". ")[0])
         finally:
             self.study.set_user_attr("seconds", time.time() - self.started)
+        if "validation" not in trained.judged:
+            raise UserError("There are no unseen rows to compare settings on. Give --validation, or use train.")
         result = self._measure(trial.number, trained, values)
         logger.info(
             "Trial %d, %s: validation %s %.4f, %.0f MB, %.1f ms for 1,000 texts.",
@@ -139,6 +152,7 @@ class Search:
         best = self._best()
         if result.within_limits and (best is None or result.score > best.score):
             save_model(trained.predictor, trained.summary, self.workspace / f"trial-{trial.number}")
+            self.judged = trained.judged
         trial.set_user_attr("result", asdict(result))
         if best and best != self._best():
             shutil.rmtree(self.workspace / f"trial-{best.trial}")
@@ -174,24 +188,14 @@ class Search:
         source = self.workspace / f"trial-{best.trial}"
         predictor, summary = Predictor.from_pretrained(source), Summary.load(source)
         assert summary
-        (self.folder.path / BEST_SETTINGS_NAME).write_text(
-            "# hf-textclf train DATA --config best_settings.yaml --output DIR trains the search's best model.\n"
-            + yaml.safe_dump(best.settings | {"seed": self.settings.seed}, allow_unicode=True),
-            "utf-8",
-        )
+        summary.scores["validation"]["method"] += f", as the best of {len(self._results())} trials"
         save_model(predictor, summary, self.folder.path)
+        heading = (
+            f"# hf-textclf train DATA --config {BEST_SETTINGS_NAME} --output DIR trains the search's best model.\n"
+        )
+        values = yaml.safe_dump(best.settings | {"seed": self.settings.seed}, allow_unicode=True)
+        with replacing(self.folder.path / BEST_SETTINGS_NAME) as draft:
+            draft.write_text(signed(BEST_SETTINGS_NAME, heading + values), "utf-8")
         self.folder.finish()
         shutil.rmtree(self.workspace, ignore_errors=True)
-        return Trained(predictor, summary, self.held_out)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """One line a trial is enough."""
-    package = logging.getLogger("hf_textclf")
-    level = package.level
-    package.setLevel(max(level, logging.WARNING))
-    try:
-        yield
-    finally:
-        package.setLevel(level)
+        return Trained(predictor, summary, self.judged)

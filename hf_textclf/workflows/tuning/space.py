@@ -3,10 +3,11 @@
 from typing import Any
 
 from hf_textclf.models import FAMILIES
+from hf_textclf.training.settings import config_keys
 
 SMALLEST = {"embedding_dim": 32, "max_vocabulary": 10_000, "ngram_buckets": 2**14}
 _WINDOWS = {"1-2": [1, 2], "1-3": [1, 2, 3], "1-5": [1, 2, 3, 4, 5]}
-_LEARNING_RATES = {"cnn": (1e-3, 1e-2), "lstm": (1e-3, 8e-3), "rcnn": (1e-3, 8e-3), "attention": (1e-4, 1e-3)}
+_LEARNING_RATES = {"lstm": (1e-3, 8e-3), "rcnn": (1e-3, 8e-3), "attention": (1e-4, 1e-3)}
 
 
 def suggest(trial: Any, given: dict[str, Any], family: str | None, small: bool) -> dict[str, Any]:
@@ -14,7 +15,9 @@ def suggest(trial: Any, given: dict[str, Any], family: str | None, small: bool) 
     family = family or trial.suggest_categorical("model", list(FAMILIES))
     values = {
         "model": family,
-        "learning_rate": trial.suggest_float(f"{family} learning_rate", *_LEARNING_RATES[family], log=True),
+        "learning_rate": trial.suggest_float(
+            f"{family} learning_rate", *_LEARNING_RATES.get(family, (1e-3, 1e-2)), log=True
+        ),
         "embedding_dropout": trial.suggest_float(
             f"{family} embedding_dropout", 0, 0.3 if family == "attention" else 0.6
         ),
@@ -31,7 +34,7 @@ def _shape(trial: Any, family: str, small: bool) -> dict[str, Any]:
     if family == "cnn":
         values["kernel_sizes"] = _WINDOWS[trial.suggest_categorical("kernel_sizes", list(_WINDOWS))]
         values["num_filters"] = 2 ** trial.suggest_int("log2 num_filters", 6, 8)
-    elif family != "attention":
+    elif family != "attention" and "hidden_size" in config_keys(family):
         values["hidden_size"] = 2 ** trial.suggest_int("log2 hidden_size", 6, 8)
     if small:
         values["embedding_dim"] = 2 ** trial.suggest_int("log2 embedding_dim", 4, 8)

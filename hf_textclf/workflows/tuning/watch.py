@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from transformers import TrainerCallback
 
 from hf_textclf.errors import import_extra
+from hf_textclf.evaluation.metrics import is_error
 
 optuna = import_extra("optuna", "tune")
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class TrialWatch(TrainerCallback):
         if self.stage < stage < _STAGES:
             self.stage = stage
             name, value = next(iter(kwargs["metrics"].items()))
-            self.trial.report(-value if name == "eval_rmse" else value, stage)
+            self.trial.report(-value if is_error(name) else value, stage)
             if not self.must_finish and self.trial.should_prune():
                 self.stop("it fell behind")
 

@@ -1,0 +1,56 @@
+"""A model's labels are names. These functions go between them and the values that `fit` was given."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hf_textclf.data.labelled import LabelledData
+from hf_textclf.data.labels import LabelSpace
+from hf_textclf.data.values import cell_text, plain_value
+
+_TYPES: dict[str, Any] = {"bool": bool, "int": int, "float": int | float}
+
+
+def label_rows(labels: Any) -> list[Any]:
+    """A value or a list of values for each row. A matrix of one column is a column."""
+    if hasattr(labels, "toarray"):  # a sparse matrix
+        labels = labels.toarray()
+    if getattr(labels, "ndim", 1) == 2:
+        labels = np.asarray(labels)
+        labels = labels[:, 0] if labels.shape[1] == 1 else labels
+    return plain_value(labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels))
+
+
+def class_names(labels: Any) -> list[str] | None:
+    """Those of a `ClassLabel` column, whose values are positions among them."""
+    feature = getattr(labels, "features", None)
+    return getattr(getattr(feature, "feature", feature), "names", None)
+
+
+def typed(data: LabelledData, labels: Any) -> tuple[LabelledData, str, list[Any]]:
+    """The data with its labels in scikit-learn's order, their type, and their distinct values, commonest first."""
+    if data.problem_type == "regression":
+        return data, "str", []
+    if data.declared_names:
+        return data, "matrix" if data.problem_type == "multi" and not class_names(labels) else "str", []
+    counts = Counter(each for row in label_rows(labels) for each in (row if isinstance(row, list) else [row]))
+    values = [value for value, _ in counts.most_common() if cell_text(value).strip()]
+    for name, kind in _TYPES.items():
+        if all(isinstance(value, kind) for value in values):
+            return data, name, values
+    return replace(data, declared_names=tuple(sorted(data.label_names))), "str", values
+
+
+def classes(labels: LabelSpace, label_type: str, values: list[Any]) -> np.ndarray:
+    """Each label as the commonest of the `values` that spell it, or else as its name in the type that was saved."""
+    names = labels.names
+    if label_type == "bool" and all(name.lower() in ("true", "false") for name in names):
+        return np.array([name.lower() == "true" for name in names])
+    if label_type != "str":
+        with suppress(ValueError):  # a table of ticks names its columns, and --from may bring other names
+            return np.array([float(name) if label_type == "float" else int(name) for name in names])
+    spelt = dict(zip(labels.find(values[::-1]), values[::-1], strict=True))
+    return np.array([spelt.get(position, name) for position, name in enumerate(names)], dtype=object)

@@ -1,0 +1,114 @@
+"""One fit: a new model, trained on given rows. A run makes one for its model, and one for each fold."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from transformers import TrainerCallback
+
+from hf_textclf.data.labelled import LabelledData
+from hf_textclf.data.loading import Splits
+from hf_textclf.distillation.lesson import Lesson
+from hf_textclf.errors import UserError
+from hf_textclf.evaluation.named_metric import NamedMetric
+from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.training import recipe
+from hf_textclf.training.arguments import device_note, table_steps, training_arguments, watches_validation
+from hf_textclf.training.batches import Examples
+from hf_textclf.training.building import build
+from hf_textclf.training.run_folder import RunFolder
+from hf_textclf.training.settings import Settings
+from hf_textclf.training.start import Start, warn_of_unknown_tokens
+from hf_textclf.training.trainer import TextClfTrainer
+from hf_textclf.training.weights import row_weights
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fit:
+    start: Start
+    trainer: TextClfTrainer
+    lesson: Lesson | None
+
+    @classmethod
+    def prepare(
+        cls,
+        splits: Splits,
+        settings: Settings,
+        folder: RunFolder,
+        callbacks: Sequence[TrainerCallback] = (),
+        checkpoints: bool = False,
+        title: str = "Training",
+    ) -> "Fit":
+        """Nothing is learnt from the texts of `splits.validation` and `splits.test`."""
+        lesson = Lesson(splits, settings) if settings.teacher else None
+        start = build(splits.train, settings, lesson.column if lesson else None)
+        predictor = start.predictor
+        if lesson:
+            start = replace(start, targets=lesson.targets(predictor.labels))
+        _check_smoothing(predictor, settings)
+        # Encoded now, so that an unknown label stops the run before it has cost anything.
+        parts = {"validation": splits.validation, "test": splits.test}
+        held_out = {name: examples_of(predictor, data) for name, data in parts.items() if data}
+        warn_of_unknown_tokens(predictor, {"training": start.ids} | {name: rows.ids for name, rows in held_out.items()})
+
+        model, validation = predictor.model, held_out.get("validation")
+        if start.rows_cut:
+            logger.warning(
+                "Cut %d rows to the limit of %d tokens (max_tokens).", start.rows_cut, model.config.max_tokens
+            )
+        if watches_validation(settings) and not validation:
+            raise UserError("The settings ask for scores during training, and there are no validation rows. Give some.")
+        weights = row_weights(lesson.labelled if lesson else splits.train, predictor.labels, settings)
+        if weights is not None:  # a teacher's own texts follow the labelled rows
+            weights = np.pad(weights, (0, len(start.ids) - len(weights)), constant_values=1)
+        examples = Examples(start.ids.cut(model.config.max_tokens), start.targets, weights)
+        chosen = _by_recipe(predictor, examples, settings) | {
+            "eval_strategy": "epoch" if validation else "no",
+            "save_strategy": "epoch" if checkpoints or watches_validation(settings) else "no",
+        }
+        arguments = training_arguments(settings, folder.path, **chosen)
+        batch_size = arguments.per_device_train_batch_size
+        logger.info(
+            "Training on %s rows: %d epochs in batches of %d, on the %s.",
+            *(f"{len(examples):,}", arguments.num_train_epochs, batch_size, device_note(settings, arguments.device)),
+        )
+        steps, metric = table_steps(model, settings, batch_size), NamedMetric.of(settings.metric, predictor.labels)
+        trainer = TextClfTrainer(predictor, arguments, examples, validation, steps, metric, title)
+        for callback in callbacks:
+            trainer.add_callback(callback)
+        return cls(start, trainer, lesson)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.start.predictor
+
+    def run(self, checkpoint: str | None = None) -> None:
+        self.trainer.train(resume_from_checkpoint=checkpoint)
+        model = self.trainer.accelerator.unwrap_model(self.predictor.model, keep_fp32_wrapper=False).eval()
+        if not all(weights.isfinite().all() for weights in model.parameters()):
+            raise UserError("The weights became NaN. Lower learning_rate, and train again with --overwrite.")
+
+
+def examples_of(predictor: Predictor, data: LabelledData) -> Examples:
+    return Examples(predictor.encoder.encode_all(data.inputs), predictor.labels.encode(data))
+
+
+def _by_recipe(predictor: Predictor, examples: Examples, settings: Settings) -> dict[str, Any]:
+    rows, tokens = len(examples), int(examples.ids.lengths.sum())
+    pace = recipe.pace(predictor.model.config)
+    batch_size = settings.batch_size or recipe.batch_size(rows, tokens)
+    return {
+        "learning_rate": pace.learning_rate * min(recipe.step_share(batch_size), 1),
+        "weight_decay": recipe.weight_decay(tokens, predictor.labels.problem_type),
+        "num_train_epochs": settings.epochs or recipe.epochs(pace, rows, tokens, batch_size),
+        "per_device_train_batch_size": batch_size,
+    }
+
+
+def _check_smoothing(predictor: Predictor, settings: Settings) -> None:
+    if settings.config.get("label_smoothing") and predictor.labels.problem_type != "single":
+        raise UserError("label_smoothing (label_smoothing_factor) needs one class for each row. Leave it out.")
