@@ -99,7 +99,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         predictor = train(splits, settings).predictor
         if label_type:
             predictor.model.config.label_type = label_type
-        return self._adopt(predictor, values)
+        return self._adopt(predictor, [] if settings.start_from else values)  # --from keeps its spellings
 
     def predict(self, texts: Any) -> Any:
         """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""

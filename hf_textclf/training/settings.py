@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import Field, dataclass, field, fields
 from enum import Enum
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
@@ -113,8 +114,8 @@ def setting_fields() -> dict[str, dict[str, Field]]:
         "own": [each for each in fields(Settings) if each.metadata],
         "reading": [each for each in fields(ReadOptions) if each.metadata],
         # A config checks its own values, and a field's type can differ between families.
-        "config": [_bare(each, Any) for family in FAMILIES.values() for each in fields(family.config_class)],
-        "trainer": [_bare(each, each.type if each.name in HONOURED else Any) for each in fields(TrainingArguments)],
+        "config": [_bare(each, False) for family in FAMILIES.values() for each in fields(family.config_class)],
+        "trainer": [_bare(each, each.name in HONOURED) for each in fields(TrainingArguments)],
     }
     taken, distinct = {"output_dir", *ALIASES}, {}
     for group, members in groups.items():
@@ -138,10 +139,12 @@ def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
         return {canonical_key(key): value for key, value in values.items()}
 
 
-def _bare(original: Field, kind: Any) -> Field:
+def _bare(original: Field, typed: bool) -> Field:
     """Without its help, of which there would be hundreds of lines."""
     bare = copy(original)
-    bare.type, bare.metadata = kind, {}  # type: ignore[assignment]
+    bare.metadata = MappingProxyType({})
+    if not typed and original.type not in (bool, bool | None):  # a switch needs no value
+        bare.type = Any
     return bare
 
 
