@@ -1,6 +1,7 @@
 """Turns the weights of any saved model into today's. It needs NumPy alone, so a reader without torch can use it too."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,13 +11,14 @@ FORMAT_VERSION = 2
 
 Weights = dict[str, np.ndarray]
 
+_COMPRESSED = re.compile(r"(.*):codes")
 _FORMAT_1_CONVOLUTION = re.compile(r"(.*stacks\.\d+\.\d+)\.projection\.weight")
 _FORMAT_1_RECURRENCE = re.compile(r"(.*\d)\.input\.weight")
 _FORMAT_1_LATENT = re.compile(r"(.*)context\.weight")
 
 
 def needs_upgrading(names: Iterable[str]) -> bool:
-    patterns = (_FORMAT_1_CONVOLUTION, _FORMAT_1_RECURRENCE)
+    patterns = (_COMPRESSED, _FORMAT_1_CONVOLUTION, _FORMAT_1_RECURRENCE)
     return any(pattern.fullmatch(name) for name in names for pattern in patterns)
 
 
@@ -24,13 +26,31 @@ def upgraded(weights: Weights, config: dict[str, Any]) -> Weights:
     """The weights' own names tell what they need, so today's come back unchanged."""
     weights = dict(weights)
     for name in list(weights):
-        if match := _FORMAT_1_CONVOLUTION.fullmatch(name):
+        if match := _COMPRESSED.fullmatch(name):
+            _expand(weights, match[1])
+        elif match := _FORMAT_1_CONVOLUTION.fullmatch(name):
             _upgrade_convolution(weights, match[1], config["num_filters"])
         elif match := _FORMAT_1_RECURRENCE.fullmatch(name):
             _upgrade_recurrence(weights, match[1])
         elif match := _FORMAT_1_LATENT.fullmatch(name):
             _upgrade_latent(weights, match[1])
     return weights
+
+
+def _expand(weights: Weights, name: str) -> None:
+    """A compressed weight is whole numbers times a step for each row, in a basis of its own if it has one.
+
+    The numbers are deflated column by column, with the rows in the order of their steps: like then stands beside like.
+    """
+    shape, steps = weights.pop(f"{name}:shape"), weights.pop(f"{name}:steps")
+    codes = np.frombuffer(zlib.decompress(weights.pop(f"{name}:codes").tobytes()), np.int8).reshape(-1, shape[0]).T
+    if len(steps) > 1:
+        codes = codes[steps.argsort(kind="stable").argsort()]
+    matrix = np.multiply(codes, steps[:, None], dtype=np.float32, order="C")
+    if f"{name}:basis" in weights:
+        matrix = matrix @ (weights.pop(f"{name}:basis") * weights.pop(f"{name}:basis_steps")[:, None])
+        matrix += weights.pop(f"{name}:mean")
+    weights[name] = matrix.reshape(shape)
 
 
 def _upgrade_convolution(weights: Weights, layer: str, filters: int) -> None:

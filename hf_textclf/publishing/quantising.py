@@ -1,0 +1,106 @@
+"""Rounds a model's weights, each as coarsely as the logits can bear. models/formats.py reads the result.
+
+Rounding with a step Δ adds noise of variance Δ²/12. For a given noise in the logits, the fewest bytes are needed when
+each weight's step is inversely proportional to how strongly the logits depend on it. One number, the coarseness, then
+sets every step. Most weights round to zero, which deflate stores in a fraction of a bit.
+"""
+
+import math
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hf_textclf.models.formats import Weights
+from hf_textclf.publishing.sensitivity import Sensitivity
+
+_LARGEST_CODE = 127
+_IMPORTANCE = "head.ngrams.importance"
+_STEPS = (1e-4, 1e4)  # what float16 holds well
+_SEARCH_RANGE, _SEARCH_ROUNDS = (1e-6, 1.0), 10
+# Rounding a little towards zero saves more bytes than it adds noise.
+_ROUND_UP_FROM = 0.6
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A weight, ready to be rounded at any coarseness."""
+
+    values: np.ndarray  # (rows, columns)
+    sensitivity: np.ndarray  # (rows,) or (1,): the logits' squared change for a unit change of one value
+    stored: Weights = field(default_factory=dict)  # what else it takes to restore the weight
+
+    def rounded(self, coarseness: float) -> tuple[Weights, float]:
+        """Its parts in the file, and the variance that it adds to a logit."""
+        largest = np.abs(self.values).reshape(len(self.sensitivity), -1).max(1)
+        wanted = np.maximum(coarseness / np.sqrt(self.sensitivity + 1e-30), largest / _LARGEST_CODE)
+        steps = wanted.clip(*_STEPS).astype(np.float16)
+        codes = _codes(self.values, steps)
+        errors = self.values - codes * steps[:, None].astype(np.float32)
+        return self.stored | _deflated(codes, steps), float(
+            (np.einsum("ij,ij->i", errors, errors) * self.sensitivity).sum()
+        )
+
+
+def quantised(weights: Weights, sensitivity: Sensitivity, most_bytes: float, most_noise: float) -> Weights:
+    """As fine as fits in `most_bytes`, or finer if the logits' noise would then pass `most_noise`."""
+    matrices = {name: _prepared(name, weight, sensitivity) for name, weight in weights.items() if weight.ndim > 1}
+    fixed = {name: weight for name, weight in weights.items() if name not in matrices}
+    if (importance := fixed.pop(_IMPORTANCE, None)) is not None:
+        steps = np.array([max(importance.max() / _LARGEST_CODE, _STEPS[0])], np.float16)
+        parts = _deflated(_codes(importance[:, None], steps), steps) | {"shape": np.array(importance.shape)}
+        fixed |= {f"{_IMPORTANCE}:{part}": array for part, array in parts.items()}
+
+    def at(coarseness: float) -> tuple[Weights, float]:
+        stored, variance = dict(fixed), 0.0
+        for name, matrix in matrices.items():
+            parts, added = matrix.rounded(coarseness)
+            stored |= {f"{name}:{part}": array for part, array in parts.items()}
+            variance += added
+        return stored, math.sqrt(variance)
+
+    fine, coarse = _SEARCH_RANGE
+    for _ in range(_SEARCH_ROUNDS):
+        stored, noise = at(middle := math.sqrt(fine * coarse))
+        too_large = sum(array.nbytes for array in stored.values()) > most_bytes
+        fine, coarse = (middle, coarse) if too_large and noise < most_noise else (fine, middle)
+    return at(coarse)[0]
+
+
+def _prepared(name: str, weight: np.ndarray, sensitivity: Sensitivity) -> Matrix:
+    shape = {"shape": np.array(weight.shape)}
+    if ".embeddings." in name:
+        return _word_vectors(weight, sensitivity, shape)
+    # A row of zeros, as of an n-gram that no text has, costs nothing, so the others share the sensitivity.
+    each = sensitivity.of_weights.get(name, 1.0) / max(np.count_nonzero(weight), 1)
+    return Matrix(weight.reshape(len(weight), -1), np.array([each]), shape)
+
+
+def _word_vectors(vectors: np.ndarray, sensitivity: Sensitivity, stored: Weights) -> Matrix:
+    """In a basis where the logits feel every direction alike, and the variance gathers in the first columns."""
+    strengths, directions = np.linalg.eigh(sensitivity.of_word_vector)
+    stretch = directions * np.sqrt(strengths.clip(strengths.max() * 1e-4 + 1e-30))
+    mean = vectors.mean(0)
+    centred = vectors - mean
+    _, axes = np.linalg.eigh(stretch.T @ (centred.T @ centred) @ stretch)
+    basis = np.linalg.inv(stretch @ axes[:, ::-1])
+    steps = (np.abs(basis).max(1) / _LARGEST_CODE).astype(np.float32)
+    codes = np.rint(basis / steps[:, None]).astype(np.int8)
+    values = centred @ np.linalg.pinv(codes * steps[:, None].astype(float)).astype(np.float32)
+    return Matrix(values, sensitivity.token_shares, stored | {"basis": codes, "basis_steps": steps, "mean": mean})
+
+
+def _codes(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    scaled: Any = values / steps[:, None].astype(np.float32)
+    return (
+        (scaled + np.copysign(np.float32(1 - _ROUND_UP_FROM), scaled))
+        .clip(-_LARGEST_CODE, _LARGEST_CODE)
+        .astype(np.int8)
+    )
+
+
+def _deflated(codes: np.ndarray, steps: np.ndarray) -> Weights:
+    ordered = codes[steps.argsort(kind="stable")] if len(steps) > 1 else codes
+    deflate = zlib.compressobj(strategy=zlib.Z_RLE)  # there is nothing to find in such numbers but runs of zeros
+    return {"codes": np.frombuffer(deflate.compress(ordered.T.tobytes()) + deflate.flush(), np.uint8), "steps": steps}
