@@ -25,6 +25,7 @@ class Parser(jsonargparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=_Help, **options)
+        self._switches: list[str] = []
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         if unknown := re.match(r"unrecognized arguments: (?:.* )??(--[\w-]+)", message):
@@ -38,17 +39,26 @@ class Parser(jsonargparse.ArgumentParser):
         """A flag that is not given stays None. A field without help is left out of --help."""
         group = self.add_argument_group(title)
         for each in fields:
-            names = [*(alias for alias, name in (aliases or {}).items() if name == each.name), each.name]
-            flags, kind = [flag_of(name) for name in names], _without_none(each.type)
-            help = each.metadata.get("help", argparse.SUPPRESS)
-            options: dict[str, Any] = {"dest": each.name, "type": kind}
-            if kind is bool:  # --ngrams, --ngrams false and --no-ngrams
-                options |= {"nargs": "?", "const": True}
+            names = [each.name, *(alias for alias, name in (aliases or {}).items() if name == each.name)]
+            flag, *spellings = dict.fromkeys([*map(flag_of, names), *(f"--{name}" for name in names)])
+            options: dict[str, Any] = {"dest": each.name, "type": _without_none(each.type)}
+            if options["type"] is bool:
+                self._switches += [flag, *spellings]
+                options |= {"nargs": "?"}
                 negative = {"dest": each.name, "action": "store_false", "default": None, "help": argparse.SUPPRESS}
                 group.add_argument(flag_of(f"no_{each.name}"), **negative)
-            group.add_argument(*flags, **options, help=help)
-            if underscored := [f"--{name}" for name in names if "_" in name]:
-                group.add_argument(*underscored, **options, help=argparse.SUPPRESS)
+            group.add_argument(flag, **options, help=each.metadata.get("help", argparse.SUPPRESS))
+            if spellings:
+                group.add_argument(*spellings, **options, help=argparse.SUPPRESS)
+
+    def parse(self, words: list[str]) -> Any:
+        """A switch is --ngrams, --no-ngrams or --ngrams false. Any other word after it is not its value."""
+        following = [word.lower() for word in [*words[1:], ""]]
+        bare = (
+            word in self._switches and after not in ("true", "false")
+            for word, after in zip(words, following, strict=False)
+        )
+        return self.parse_args([f"{word}=true" if is_bare else word for word, is_bare in zip(words, bare, strict=True)])
 
 
 def flag_of(name: str) -> str:

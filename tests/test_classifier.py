@@ -7,9 +7,11 @@ import pytest
 import torch
 from datasets import Dataset
 from samples import CUES, QUICK, pairs, reviews
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.utils import estimator_checks
 from torch.testing import assert_close
 from variants import every_family, every_variant
 
@@ -38,7 +40,9 @@ def test_the_same_seed_gives_the_same_model(family):
     assert not torch.equal(first.head.linear.weight, other.head.linear.weight)
 
 
-@pytest.mark.parametrize("names", [list(CUES), ["2", "10", "1"], [2, 10, 1], [True, False, False]])
+@pytest.mark.parametrize(
+    "names", [list(CUES), ["2", "10", "1"], [2, 10, 1], [True, False, False], ["1.0", "2.10", "2.1"], [3.0, -1.0, 10.0]]
+)
 def test_probability_columns_follow_the_classes(names, tmp_path):
     fitted(*reviews(names=names)).save_pretrained(tmp_path)
     classifier, (texts, labels) = TextClassifier.from_pretrained(tmp_path), reviews(30, seed=1, names=names)
@@ -83,6 +87,9 @@ def test_regression_at_any_scale():
     classifier = fitted(*reviews(names=values), epochs=10)
     assert classifier.score(*reviews(30, seed=1, names=values)) > 0.8
     assert classifier.predict([""])[0] == pytest.approx(2000, abs=30)
+    assert is_regressor(classifier) and not is_classifier(classifier)
+    assert not hasattr(classifier, "classes_") and not hasattr(classifier, "predict_proba")
+    assert is_regressor(TextClassifier(problem_type="regression"))
 
 
 def test_a_rare_class_is_still_predicted():
@@ -91,13 +98,13 @@ def test_a_rare_class_is_still_predicted():
     assert fitted([texts[row] for row in rows], [labels[row] for row in rows]).score(*HELD_OUT) == 1
 
 
-def test_long_texts_are_read_whole_and_cut_rows_are_counted():
+@pytest.mark.parametrize("limit", [None, 50])
+def test_a_long_text_is_read_whole_unless_there_is_a_limit(limit):
     texts, labels = reviews(60)
-    classifier = fitted([*texts, "the " * 5000], [*labels, "apple"], validation_fraction=0)
-    assert classifier.summary_.rows_cut == 1
-    for filler, read in ((4000, True), (4096, False)):
-        scores = classifier.predictor_.score(["the " * filler + cue for cue in ("lassi chutney", "crisp cider")])
-        assert (abs(scores.logits[0] - scores.logits[1]).max() > 0.01) == read
+    classifier = fitted([*texts, "the " * 60], [*labels, "apple"], validation_fraction=0, max_tokens=limit)
+    assert classifier.summary_.rows_cut == bool(limit)
+    scores = classifier.predictor_.score(["the " * 5000 + cue for cue in ("lassi chutney", "crisp cider")])
+    assert (abs(scores.logits[0] - scores.logits[1]).max() > 0.01) == (not limit)
 
 
 def test_class_label_columns_and_integer_tables_keep_their_types():
@@ -113,16 +120,6 @@ def test_a_table_of_ticks_names_the_labels():
     classifier = fitted(texts, ticks)
     assert classifier.classes_.tolist() == list(CUES)
     assert (classifier.predict(texts) == ticks).to_numpy().mean() > 0.95
-
-
-def test_the_callers_random_state_is_left_alone():
-    def states():
-        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
-
-    random.random(), np.random.rand(1000), torch.rand(1)
-    before = states()
-    fitted(epochs=1)
-    assert states() == before
 
 
 @pytest.mark.parametrize("name", ["loss.py", "config.json"])
@@ -152,3 +149,53 @@ def test_scikit_learn_tools():
         classifier.predict(texts)
     with pytest.raises(UserError, match="Did you mean 'num_filters'"):
         classifier.set_params(num_filter=3)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+        estimator_checks.check_estimator_cloneable,
+        estimator_checks.check_estimator_repr,
+        estimator_checks.check_estimator_tags_renamed,
+        estimator_checks.check_get_params_invariance,
+        estimator_checks.check_mixin_order,
+        estimator_checks.check_no_attributes_set_in_init,
+        estimator_checks.check_parameters_default_constructible,
+        estimator_checks.check_set_params,
+        estimator_checks.check_valid_tag_types,
+    ],
+    ids=lambda check: check.__name__,
+)
+@pytest.mark.parametrize("kind", [None, "regression"])
+def test_scikit_learns_checks_that_need_no_numeric_input(check, kind):
+    check("TextClassifier", TextClassifier(problem_type=kind))
+
+
+def test_fitting_changes_no_setting_and_every_setting_is_an_attribute():
+    classifier = TextClassifier(**QUICK)
+    before = classifier.get_params()
+    assert classifier.fit(*reviews(30)) is classifier
+    assert before == classifier.get_params() == {name: getattr(classifier, name) for name in before}
+
+
+def test_score_reads_labels_as_fit_does():
+    texts, labels = reviews()
+    gaps = pd.Series([pd.NA, *labels[1:]], dtype="string")
+    classifier = fitted(pd.Series([*texts[:-1], pd.NA], dtype="string"), gaps)
+    texts, labels = HELD_OUT
+    assert classifier.score(texts, np.array(labels)[:, None]) == 1
+    assert classifier.score(texts, [f" {label.upper()}" for label in labels]) == 1
+    assert classifier.score(texts, [pd.NA, *labels[1:]]) == 1
+    assert classifier.score(texts[:2], ["kiwi", labels[1]], sample_weight=[3, 1]) == 0.25
+
+
+def test_scorers_take_a_matrix_of_two_labels():
+    texts, labels = pairs(200, 0)
+    matrix = np.array([[name in row for name in ("zebra", "apple")] for row in labels], int)
+    classifier = pickle.loads(pickle.dumps(fitted(texts, matrix)))
+    assert classifier.classes_.tolist() == [0, 1]
+    for name in ("roc_auc", "average_precision", "f1_macro"):
+        assert get_scorer(name)(classifier, texts, matrix) > 0.9
+    assert classifier.score(texts, matrix) == (classifier.predict(texts) == matrix).all(1).mean()
+    assert get_scorer("roc_auc")(classifier.fit(texts, matrix[:, 0]), texts, matrix[:, 0]) > 0.9

@@ -35,7 +35,7 @@ def parse(arguments: list[str]) -> tuple[ModuleType, Any]:
     command = import_module(f"hf_textclf.cli.{name}")
     parser = Parser(prog=f"hf-textclf {name}", description=COMMANDS[name])
     command.add_arguments(parser)
-    return command, parser.parse_args(arguments[1:])
+    return command, parser.parse(arguments[1:])
 
 
 def _overview() -> Parser:

@@ -47,7 +47,7 @@ class Settings:
     epochs: int | None = _setting(None, "run exactly this many epochs (default: chosen from the data)")
     batch_size: int | None = _setting(None, "texts in a step, over all processes (default: chosen from the data)")
     seed: int = _setting(0, "the same seed gives the same model (default: 0)")
-    start_from: str | None = _setting(None, "go on from this trained model, with the same or new labels")
+    start_from: str | None = _setting(None, "or --from: go on from this model, with the same or new labels")
     unlabelled: Any = _setting(None, "more texts to learn from, without labels")  # noqa: RUF009
     teacher: str | None = _setting(None, "learn from this sequence classifier, or from this encoder once fine-tuned")
     teacher_labels: str | None = _setting(None, "the data's name for each of the teacher's: LABEL_0=bad,LABEL_1=good")

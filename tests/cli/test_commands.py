@@ -147,6 +147,7 @@ def test_inspect(command, reviews_csv):
         ("train reviews.csv --output out --gradient-accumulation-steps 0", "from 1 up"),
         ("train reviews.csv --output out --embeddings random --report-to nowhere", "report_to"),
         ("train reviews.csv --output out --embeddings random --metric-for-best-model f1", "macro_f1"),
+        ("train --calibrate missing.csv --output out", "missing.csv"),
         ("predict . --text hi", "holds no model"),
         ("predict . --text hi --min-score 2", "from 0 to 1"),
         ("predict . --text hi --wrong", "--wrong"),

@@ -8,15 +8,16 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from samples import reviews, write_csv
+from samples import QUICK, reviews, write_csv
 from torch.testing import assert_close
 from transformers import TrainerCallback
 from variants import every_family
 
-from hf_textclf import TextClassifier
+from hf_textclf import TextClassifier, UserError
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.loading import Splits
 from hf_textclf.training.settings import Settings
@@ -179,3 +180,14 @@ def test_two_processes_train_the_model_that_one_does(command, tmp_path):
     assert sorted(path.name for path in (tmp_path / "two").iterdir()) == sorted(
         path.name for path in (tmp_path / "one").iterdir()
     )
+
+
+def test_a_second_run_into_one_folder_is_refused(tmp_path):
+    class SecondRun(TrainerCallback):
+        def on_train_end(self, args, state, control, **kwargs):
+            with ThreadPoolExecutor(1) as pool, pytest.raises(UserError, match="Another run"):
+                pool.submit(train, splits, settings, tmp_path / "out", overwrite=True).result()
+
+    splits, settings = Splits(from_lists(*reviews(30))), Settings.of(QUICK | {"epochs": 1})
+    train(splits, settings, tmp_path / "out", callbacks=[SecondRun()])
+    assert not list((tmp_path / "out").glob(".*"))

@@ -1,12 +1,16 @@
 import itertools
 import random
 import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
-from samples import reviews, write_csv
+from samples import QUICK, reviews, write_csv
 
-from hf_textclf import TextClassifier
+from hf_textclf import TextClassifier, UserError
+from hf_textclf.data.loading import load_splits
+from hf_textclf.errors import explained
+from hf_textclf.training.settings import Settings
 from hf_textclf.workflows.tuning import search, watch
 
 FLAGS = ["--embeddings", "random", "--epochs", 2, "--batch-size", 32, "--validation-fraction", 0.1]
@@ -68,3 +72,19 @@ def test_limits(command, noisy, clock, tmp_path):
     command(*flags, "--max-megabytes", 0.8, "--output", tmp_path / "small")
     assert sum(path.stat().st_size for path in (tmp_path / "small").iterdir() if path.suffix != ".html") < 800_000
     assert "No model met" in command(*flags, "--max-milliseconds", 1e-6, "--output", tmp_path / "quick", status=1).err
+
+
+@pytest.mark.parametrize("fault", [TypeError("ours"), OSError("the disk's")])
+def test_a_fault_that_is_not_the_trials_ends_the_search(fault, noisy, clock, tmp_path, monkeypatch):
+    calls, train = itertools.count(), search.train
+
+    def faulty_at_the_second(*arguments, **options):
+        if next(calls):
+            with explained("It failed", "Try again") if isinstance(fault, OSError) else nullcontext():
+                raise fault
+        return train(*arguments, **options)
+
+    monkeypatch.setattr(search, "train", faulty_at_the_second)
+    splits, settings = load_splits(noisy), Settings.of(QUICK | {"epochs": 1})
+    with pytest.raises((TypeError, UserError), match=str(fault)):
+        search.Search(splits, settings, search.Limits(), tmp_path / "out").run(60, next(clock), False, False)

@@ -1,0 +1,101 @@
+"""The scores that a run prints and publishes never flatter."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import QUICK, reviews, write_csv
+
+from hf_textclf import TextClassifier, TextCNNConfig
+from hf_textclf.data.labelled import from_lists
+from hf_textclf.evaluation.calibration import Evidence, calibrate, fair_predictions
+from hf_textclf.evaluation.metrics import main_figures
+from hf_textclf.workflows.cross_validation import FOLDS, folds
+
+FLAGS = ["--embeddings", "random", "--embedding-dim", 16, "--epochs", 12, "--ngram-buckets", 4096]
+UNSPLIT = QUICK | {"validation_fraction": None}
+
+
+def noise(rows, seed):
+    """Rows that can be learnt by heart, and in no other way."""
+    generator = random.Random(seed)
+    words = [first + second for first in "bcdfghk" for second in "aeiou"]
+    return [" ".join(generator.sample(words, 8)) for _ in range(rows)], generator.choices(["yes", "no"], k=rows)
+
+
+def test_rows_that_were_trained_on_neither_score_nor_calibrate(command, tmp_path):
+    train, new = noise(100, 0), noise(60, 1)
+    data, unseen = write_csv(tmp_path / "train.csv", *train), write_csv(tmp_path / "new.csv", *new)
+    mixed = write_csv(tmp_path / "mixed.csv", [text.upper() for text in train[0]] + new[0], train[1] + new[1])
+    summaries = {}
+    for name, rows in (("unseen", unseen), ("mixed", mixed)):
+        printed = command("train", data, *FLAGS, "--validation", rows, "--test", rows, "--output", tmp_path / name).out
+        summaries[name] = json.loads((tmp_path / name / "training_summary.json").read_bytes())
+    assert "left out: 100 rows whose text was trained on" in printed
+    assert (tmp_path / "mixed" / "config.json").read_bytes() == (tmp_path / "unseen" / "config.json").read_bytes()
+    assert summaries["mixed"]["metrics"] == summaries["unseen"]["metrics"]
+    facts, accuracy = summaries["mixed"]["scores"]["test"], summaries["mixed"]["metrics"]["test"]["accuracy"]
+    assert (facts["rows"], facts["seen_rows"]) == (60, 100)
+    assert facts["whole"]["accuracy"] > accuracy + 0.1
+
+    figures = json.loads(command("evaluate", tmp_path / "mixed", mixed, "--json").out)
+    assert (figures["rows"], figures["seen_rows"], figures["unseen"]["accuracy"]) == (160, 100, accuracy)
+
+
+def test_small_data_is_cross_validated_and_then_fitted_whole():
+    summary = TextClassifier(**UNSPLIT | {"epochs": 10}).fit(*noise(40, 0)).summary_
+    facts = summary.scores["validation"]
+    assert (summary.rows, facts["method"]) == ({"train": 40, "validation": 40}, "cross-validation")
+    low, high = facts["intervals"]["accuracy"]
+    assert low < 0.5 < high
+
+
+def test_two_rows_still_train():
+    classifier = TextClassifier(**UNSPLIT | {"epochs": 1}).fit(["good day", "bad day"], ["yes", "no"])
+    assert classifier.summary_.rows["train"] == 2
+    assert classifier.classes_.tolist() == ["no", "yes"]
+
+
+def test_rows_that_the_starting_model_trained_on_are_not_scored(tmp_path):
+    old, new = reviews(60), reviews(15, seed=7)
+    TextClassifier(**QUICK | {"validation_fraction": 0, "epochs": 1}).fit(*old).save_pretrained(tmp_path)
+    summary = TextClassifier(start_from=tmp_path, epochs=1).fit(old[0] + new[0], old[1] + new[1]).summary_
+    assert summary.rows == {"train": 75, "validation": 15}
+
+
+def test_a_row_is_never_scored_by_thresholds_that_it_helped_to_fit():
+    generator = np.random.default_rng(0)
+    logits, truth = generator.normal(size=(100, 60)).astype(np.float32), generator.random((100, 60)) < 0.1
+    evidence = Evidence(logits[:, :, None], logits, np.ones(100, bool), truth.astype(np.float32))
+    config = TextCNNConfig(num_labels=60, problem_type="multi_label_classification")
+    rows, parts = fair_predictions(config, evidence)
+    changed = evidence._replace(
+        targets=np.where(np.isin(range(100), rows[:20])[:, None], 1, evidence.targets).astype(np.float32)
+    )
+    assert np.array_equal(fair_predictions(config, changed)[1][0].decisions, parts[0].decisions)
+
+    fair = main_figures("multi", np.concatenate([part.decisions for part in parts]), truth[rows])
+    calibrate(config, evidence)
+    assert fair["macro_f1"] < main_figures("multi", evidence.predictions(config).decisions, truth)["macro_f1"]
+
+
+@given(st.lists(st.integers(0, 60), min_size=2, max_size=80))
+@settings(max_examples=25, derandomize=True, deadline=None)
+def test_folds_keep_copies_together_and_spread_each_label(numbers):
+    texts = [f"text {number}".upper() if row % 2 else f"text {number}" for row, number in enumerate(numbers)]
+    fold_of = dict.fromkeys(
+        zip(numbers, folds(from_lists(texts, [f"c{n % 3}" for n in numbers])).tolist(), strict=True)
+    )
+    assert len(fold_of) == len(set(numbers))
+    for label in range(3):
+        assert np.ptp(np.bincount([fold for n, fold in fold_of if n % 3 == label], minlength=FOLDS)) <= 1
+
+
+@pytest.mark.parametrize("weights", [{"class_weight": {"yes": 20}}, {"sample_weight": [20, 1] * 40}])
+def test_weights_settle_texts_that_have_both_labels(weights):
+    texts = [text for text in noise(40, 0)[0] for _ in range(2)]
+    classifier = TextClassifier(**QUICK).fit(texts, ["yes", "no"] * 40, **weights)
+    assert classifier.predict_proba(texts)[:, 1].mean() > 0.7
