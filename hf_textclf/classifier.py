@@ -57,7 +57,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         others = {key: value for key, value in params.items() if key not in _NAMED}
-        Settings.of(others)  # refuses a misspelt key
+        Settings.of(dict.fromkeys(others))  # refuses a misspelt key; fit checks the values
         self._settings = self._settings | others
         return super().set_params(**{key: params[key] for key in params.keys() - others.keys()})
 

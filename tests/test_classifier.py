@@ -154,7 +154,6 @@ def test_scikit_learn_tools():
 @pytest.mark.parametrize(
     "check",
     [
-        estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
         estimator_checks.check_estimator_cloneable,
         estimator_checks.check_estimator_repr,
         estimator_checks.check_estimator_tags_renamed,

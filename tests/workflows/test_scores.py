@@ -69,6 +69,7 @@ def test_rows_that_the_starting_model_trained_on_are_not_scored(tmp_path):
 def test_a_row_is_never_scored_by_thresholds_that_it_helped_to_fit():
     generator = np.random.default_rng(0)
     logits, truth = generator.normal(size=(100, 60)).astype(np.float32), generator.random((100, 60)) < 0.1
+    logits += truth - 2
     evidence = Evidence(logits[:, :, None], logits, np.ones(100, bool), truth.astype(np.float32))
     config = TextCNNConfig(num_labels=60, problem_type="multi_label_classification")
     rows, parts = fair_predictions(config, evidence)
