@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import UserError
-from .models.attention import TextAttentionConfig, TextAttentionForSequenceClassification, TextAttentionModel
-from .models.cnn import TextCNNConfig, TextCNNForSequenceClassification, TextCNNModel
-from .models.lstm import TextLSTMConfig, TextLSTMForSequenceClassification, TextLSTMModel
-from .models.rcnn import TextRCNNConfig, TextRCNNForSequenceClassification, TextRCNNModel
+from .registration import register_when_possible
 
 if TYPE_CHECKING:
     from .classifier import TextClassifier
+    from .models.attention import TextAttentionConfig, TextAttentionForSequenceClassification, TextAttentionModel
+    from .models.cnn import TextCNNConfig, TextCNNForSequenceClassification, TextCNNModel
+    from .models.lstm import TextLSTMConfig, TextLSTMForSequenceClassification, TextLSTMModel
+    from .models.rcnn import TextRCNNConfig, TextRCNNForSequenceClassification, TextRCNNModel
     from .prediction.predictor import Predictor
     from .training.building import build_model
 
@@ -33,11 +34,18 @@ __all__ = [
     "build_model",
 ]
 
-# Imported on first use, so that the predict command starts without scikit-learn or datasets.
-_LAZY = {"Predictor": ".prediction.predictor", "TextClassifier": ".classifier", "build_model": ".training.building"}
+# Imported on first use, so that predicting starts without torch, transformers or scikit-learn.
+_LAZY = {"Predictor": ".prediction.predictor", "TextClassifier": ".classifier", "build_model": ".training.building"} | {
+    f"Text{family}{part}": f".models.{family.lower()}"
+    for family in ("CNN", "LSTM", "RCNN", "Attention")
+    for part in ("Config", "Model", "ForSequenceClassification")
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_LAZY[name], __name__), name)
+
+
+register_when_possible()

@@ -1,41 +1,40 @@
 import argparse
+import json
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from hf_textclf.cli.parser import (
-    MODEL_HELP,
-    add_read_options,
-    count,
-    read_options,
-    share,
-)
-from hf_textclf.data.json_text import json_lines
+from hf_textclf.cli.parser import MODEL_HELP, add_read_options, count, read_options, share
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError
+from hf_textclf.prediction.inputs import beside
+from hf_textclf.prediction.outputs import check_replaceable, remember
+from hf_textclf.prediction.predictions import FLAGS, Predictions
 from hf_textclf.prediction.predictor import Predictor
-from hf_textclf.text.tokenizing import chunks
+from hf_textclf.prediction.threads import ahead
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 logger = logging.getLogger(__name__)
 
-_PREFIX = "predicted_"
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help=MODEL_HELP)
     parser.add_argument("file", nargs="?", help="a table or one text a line; - is standard input")
     parser.add_argument("--text", action="append", help="a text to classify; may be repeated")
+    parser.add_argument("--text-pair", action="append", help="for a model of pairs, the text to compare --text with")
     parser.add_argument("--top-k", type=count, metavar="K", help="also list the K best labels")
     parser.add_argument("--min-score", type=share, metavar="S", help="give no label that scores below S")
     parser.add_argument(
         "--output", metavar="FILE", help="write the input's columns and ours to a .jsonl, .csv, .xlsx or .parquet file"
     )
     parser.add_argument("--overwrite", action="store_true", help="let --output replace any file")
+    parser.add_argument("--revision", help="a branch, tag or commit of a model on the Hub")
     add_read_options(parser)
 
 
@@ -44,60 +43,65 @@ def main(given: argparse.Namespace) -> None:
         raise UserError("There are both a file and --text. Give one of them.")
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
-    if given.output and not given.overwrite:
-        _check_replaceable(Path(given.output).expanduser(), given.file)
-    predictor = Predictor.from_pretrained(given.model)
-    results = ((table, _results(predictor, texts, given)) for table, texts in _inputs(predictor, given))
-    if given.output:
+    output = Path(given.output).expanduser() if given.output else None
+    if output and not given.overwrite:
+        check_replaceable(output, given.file)
+    predictor = Predictor.from_pretrained(given.model, revision=given.revision)
+    if given.text_pair and not predictor.config.text_pairs:
+        raise UserError("This model reads single texts. Leave out --text-pair.")
+    if predictor.config.text_pairs and len(given.text_pair or ()) != len(given.text or ()):
+        raise UserError("This model compares two texts. Give one --text-pair for each --text.")
+    options = read_options(given, predictor.summary.columns if predictor.summary else None)
+    shown = given.top_k, given.min_score
+    if output:
         from hf_textclf.data.writing import write_tables
 
-        write_tables(Path(given.output).expanduser(), (_beside(*pair) for pair in results))
+        write_tables(output, (beside(table, found, *shown) for table, found in _scored(predictor, given, options)))
+        remember(output)
         logger.info("Wrote %s.", given.output)
+    elif given.text:
+        _print("".join(f"{_to_json(row)}\n" for row in predictor.score(_typed(given)).rows(*shown)).encode())
     else:
-        for _, ours in results:
-            sys.stdout.buffer.write(_lines(ours))
+        for _, found in _scored(predictor, given, options):
+            _print(_lines(found.table(*shown)))
 
 
-def _results(predictor: Predictor, texts: pa.Array, given: argparse.Namespace) -> pa.Table:
-    parts = predictor.stream(texts) if len(texts) else [predictor.score([])]
-    return pa.concat_tables(part.table(given.top_k, given.min_score) for part in parts)
+def _typed(given: argparse.Namespace) -> dict[str, list[str]]:
+    return {"text": given.text} | ({"text_pair": given.text_pair} if given.text_pair else {})
 
 
-def _inputs(predictor: Predictor, given: argparse.Namespace) -> Iterator[tuple[pa.Table, pa.Array]]:
+def _scored(predictor: Predictor, given: Any, options: ReadOptions) -> Iterator[tuple["pa.Table", Predictions]]:
+    """A file is read, scored and written at the same time, a chunk in each step."""
+    import pyarrow as pa
+
+    from hf_textclf.data.rows import read_rows
+
+    def scored(chunks: Any) -> Iterator[tuple[pa.Table, Predictions]]:
+        for rows in chunks:
+            start = 0
+            for found in predictor.stream(rows.inputs) if len(rows.table) else [predictor.score([])]:
+                yield rows.table.slice(start, len(found.logits)), found
+                start += len(found.logits)
+
     if given.text:
-        yield from ((pa.table({"text": texts}), texts) for texts in chunks(given.text))
-    else:
-        from hf_textclf.data.rows import read_rows
-
-        summary = predictor.summary
-        yield from read_rows(given.file or "-", read_options(given, summary.columns if summary else None))
+        found = predictor.score(_typed(given))
+        return iter([(pa.table(_typed(given)), found)])
+    chunks = read_rows(given.file or "-", options)
+    return ahead(scored(ahead(chunks))) if Path(given.file or "-").expanduser().is_file() else scored(chunks)
 
 
-def _check_replaceable(output: Path, source: str | None) -> None:
-    """Only earlier predictions are replaced unasked."""
-    if not output.is_file() or not output.stat().st_size:
-        return
-    from hf_textclf.data.files import open_file
+def _lines(ours: "pa.Table") -> bytes:
+    """The same as `Predictions.rows` gives, a column at a time."""
+    from hf_textclf.data.json_text import json_lines
 
-    remedy = "Add --overwrite, or give another --output."
-    if source and (path := Path(source).expanduser()).exists() and output.samefile(path):
-        raise UserError(f"{output} is the input, and only its rows would be kept. {remedy}")
-    with suppress(UserError), open_file(output, ReadOptions(header=True), labelled=False) as table:
-        if any(name.startswith(_PREFIX) for name in table.peek().cells.column_names):
-            return
-    raise UserError(f"{output} exists, and holds no earlier predictions. {remedy}")
+    flags = [name for name in FLAGS if name in ours.column_names]
+    unused = [name for name in flags if not ours[name].to_numpy().any()]
+    lines = json_lines(ours.drop_columns(unused))
+    for name in {*flags} - {*unused}:
+        lines = lines.replace(f', "{name}": false'.encode(), b"")  # in a label, the quotes would be escaped
+    return lines
 
 
-def _beside(inputs: pa.Table, ours: pa.Table) -> pa.Table:
-    """A column of an earlier prediction keeps its place; ours takes the next free name."""
-    for name, column in zip(ours.column_names, ours.columns, strict=True):
-        names = (f"{_PREFIX}{name}{f'_{n}' if n > 1 else ''}" for n in range(1, inputs.num_columns + 2))
-        inputs = inputs.append_column(next(each for each in names if each not in inputs.column_names), column)
-    return inputs
-
-
-def _lines(ours: pa.Table) -> bytes:
-    """`unreadable` is printed only where it is true."""
-    if not pc.any(ours["unreadable"]).as_py():
-        return json_lines(ours.drop_columns("unreadable"))
-    return json_lines(ours).replace(b', "unreadable": false}\n', b"}\n")
+def _print(lines: bytes) -> None:
+    sys.stdout.buffer.write(lines)
+    sys.stdout.buffer.flush()

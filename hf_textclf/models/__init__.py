@@ -17,8 +17,3 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(".registry", __name__), name)
-
-
-# Until the package's own __init__ does this once transformers is imported.
-import_module("hf_textclf.models.registry")
-import_module("hf_textclf.fast.switch")

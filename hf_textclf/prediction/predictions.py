@@ -2,25 +2,35 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
-import torch
 
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.options import ProblemType
 from hf_textclf.errors import UserError
-from hf_textclf.models.configuration import TextClfConfig
-from hf_textclf.models.loss import MULTI, REGRESSION, SINGLE, problem_type
 
-CONFIG_PROBLEM_TYPES: dict[ProblemType, str] = {"single": SINGLE, "multi": MULTI, "regression": REGRESSION}
-_SHORT_NAMES = {long: short for short, long in CONFIG_PROBLEM_TYPES.items()}
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+CONFIG_PROBLEM_TYPES: dict[ProblemType, str] = {
+    "single": "single_label_classification",
+    "multi": "multi_label_classification",
+    "regression": "regression",
+}
+FLAGS = ("unreadable", "truncated")  # a row has these fields only where they are true
+PREFIX = "predicted_"  # of our columns, beside the input's own
 
 
-def label_space(config: TextClfConfig) -> LabelSpace:
-    names = tuple(str(name) for _, name in sorted((config.id2label or {}).items()))
-    return LabelSpace(names, _SHORT_NAMES[problem_type(config)])
+def problem_type(config: Any) -> ProblemType:
+    if config.problem_type == CONFIG_PROBLEM_TYPES["multi"]:
+        return "multi"
+    return "regression" if config.problem_type == "regression" or config.num_labels == 1 else "single"
+
+
+def label_space(config: Any) -> LabelSpace:
+    return LabelSpace(tuple(str(name) for _, name in sorted((config.id2label or {}).items())), problem_type(config))
 
 
 def label_fields(labels: LabelSpace) -> dict[str, Any]:
@@ -32,29 +42,38 @@ def label_fields(labels: LabelSpace) -> dict[str, Any]:
     }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Predictions:
     logits: np.ndarray  # [texts, labels]
     readable: np.ndarray  # [texts]: False for a text that is empty or has no known token
-    config: TextClfConfig
+    config: Any
+    cut: np.ndarray | None = None
 
     @classmethod
-    def joined(cls, parts: list["Predictions"], config: TextClfConfig) -> "Predictions":
+    def joined(cls, parts: list["Predictions"], config: Any) -> "Predictions":
         if len(parts) == 1:
             return parts[0]
-        logits = np.concatenate([np.zeros((0, config.num_labels), np.float32), *(part.logits for part in parts)])
-        return cls(logits, np.concatenate([np.zeros(0, bool), *(part.readable for part in parts)]), config)
+        parts = parts or [cls(np.zeros((0, config.num_labels), np.float32), np.zeros(0, bool), config)]
+        logits, readable, cut = zip(*((part.logits, part.readable, part.truncated) for part in parts), strict=True)
+        return cls(np.concatenate(logits), np.concatenate(readable), config, np.concatenate(cut))
 
-    @cached_property
+    @property
+    def truncated(self) -> np.ndarray:
+        """[texts]: True for a text that goes on past the model's `max_tokens`."""
+        return np.zeros(len(self.logits), bool) if self.cut is None else self.cut
+
+    @property
     def problem_type(self) -> ProblemType:
-        return _SHORT_NAMES[problem_type(self.config)]
+        return problem_type(self.config)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
         if self.problem_type == "regression":
             raise UserError("A regression model predicts values, not probabilities. Use predict.")
-        logits = torch.from_numpy(self.logits)
-        return (logits.sigmoid() if self.problem_type == "multi" else logits.softmax(1)).numpy()
+        if self.problem_type == "multi":
+            return 1 / (1 + np.exp(-np.maximum(self.logits, -80)))
+        odds = np.exp(self.logits - self.logits.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
 
     @cached_property
     def decisions(self) -> np.ndarray:
@@ -65,30 +84,63 @@ class Predictions:
             return self.logits[:, 0]
         return self.probabilities >= np.asarray(self.config.label_thresholds or 0.5, np.float32)
 
-    def table(self, top_k: int | None = None, min_score: float | None = None) -> pa.Table:
-        """A result row for each text. Labels that score below `min_score` are withheld."""
+    def columns(self, top_k: int | None = None, min_score: float | None = None) -> dict[str, list[Any]]:
+        """`table` as plain lists."""
+        names = np.array([*label_space(self.config).names, None], object)
+        columns = {}
+        for field, (values, offsets) in self._fields(top_k, min_score).items():
+            if values.dtype.kind == "f":  # by way of its shortest text, or 0.93 would show as 0.930000007
+                cells = [float(str(value)) for value in values]
+            else:
+                cells = (values if field in FLAGS else names[values]).tolist()
+            columns[field] = cells if offsets is None else [cells[a:b] for a, b in pairwise(offsets.tolist())]
+        return columns
+
+    def rows(self, top_k: int | None = None, min_score: float | None = None) -> list[dict[str, Any]]:
+        """What `hf-textclf predict` prints."""
+        columns = self.columns(top_k, min_score)
+        flags = {name: columns.pop(name, []) for name in FLAGS}
+        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+        for name, cells in flags.items():
+            for row in np.flatnonzero(cells):
+                rows[row][name] = True
+        return rows
+
+    def table(self, top_k: int | None = None, min_score: float | None = None) -> "pa.Table":
+        """A result row for each text. Labels that score below `min_score` are withheld, but not from the `top_k`."""
+        import pyarrow as pa
+
+        names = pa.array(label_space(self.config).names)
+        columns = {}
+        for field, (values, offsets) in self._fields(top_k, min_score).items():
+            cells = names.take(pa.array(values, mask=values < 0)) if values.dtype.kind == "i" else pa.array(values)
+            columns[field] = cells if offsets is None else pa.ListArray.from_arrays(offsets.astype(np.int32), cells)
+        return pa.table(columns)
+
+    def _fields(self, top_k: int | None, min_score: float | None) -> dict[str, tuple[np.ndarray, np.ndarray | None]]:
+        """Each field's values and, if it holds lists, their offsets. A label is its index, or -1 if withheld."""
+        fields: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}
         if self.problem_type == "regression":
             if top_k or min_score is not None:
                 raise UserError("A regression model has no scores. Leave out --top-k and --min-score.")
-            columns = {"value": pa.array(self.decisions)}
-        elif self.problem_type == "multi":
-            columns = self._ranked(True if top_k else self.decisions, top_k, min_score)
-        else:
+            fields["value"] = self.decisions, None
+        elif self.problem_type == "single":
             scores = self.probabilities[np.arange(len(self.logits)), self.decisions]
-            withheld = scores < min_score if min_score else None
-            columns = {"label": self._names(pa.array(self.decisions, mask=withheld)), "score": pa.array(scores)}
-            if top_k:
-                columns |= self._ranked(True, top_k, min_score)
-        return pa.table(columns | {"unreadable": pa.array(~self.readable)})
+            fields["label"] = np.where(scores < min_score, -1, self.decisions) if min_score else self.decisions, None
+            fields["score"] = scores, None
+        if top_k or self.problem_type == "multi":
+            rows, labels = self._best(top_k) if top_k else self._chosen(min_score or 0)
+            offsets = np.searchsorted(rows, np.arange(len(self.logits) + 1))
+            fields |= {"labels": (labels, offsets), "scores": (self.probabilities[rows, labels], offsets)}
+        fields["unreadable"] = ~self.readable, None
+        if getattr(self.config, "max_tokens", None):
+            fields["truncated"] = self.truncated, None
+        return fields
 
-    def _ranked(self, allowed: np.ndarray | bool, top_k: int | None, min_score: float | None) -> dict[str, pa.Array]:
-        order = np.argsort(-self.probabilities, axis=1, kind="stable")[:, :top_k]
-        kept = np.take_along_axis(allowed & (self.probabilities >= (min_score or 0)), order, 1)
-        offsets = np.concatenate([[0], np.cumsum(kept.sum(1))]).astype(np.int32)
-        return {
-            "labels": pa.ListArray.from_arrays(offsets, self._names(order[kept])),
-            "scores": pa.ListArray.from_arrays(offsets, np.take_along_axis(self.probabilities, order, 1)[kept]),
-        }
+    def _best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.argsort(-self.logits, axis=1, kind="stable")[:, :count]
+        return np.arange(len(labels)).repeat(labels.shape[1]), labels.ravel()
 
-    def _names(self, indices: np.ndarray | pa.Array) -> pa.Array:
-        return pa.array(label_space(self.config).names).take(indices)
+    def _chosen(self, min_score: float) -> tuple[np.ndarray, np.ndarray]:
+        rows, labels = np.nonzero(self.decisions & (self.probabilities >= min_score))
+        return rows, labels[np.lexsort((-self.logits[rows, labels], rows))]

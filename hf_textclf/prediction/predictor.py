@@ -1,131 +1,246 @@
 """The one prediction path: raw texts to scores, in the texts' own order."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Iterator
+from importlib.util import find_spec
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
-import torch
-from transformers import PreTrainedTokenizerFast
 
 from hf_textclf.data.labels import LabelSpace
-from hf_textclf.fast.hardware import is_fast
-from hf_textclf.models.classification import Scores, TextClfForSequenceClassification
+from hf_textclf.errors import UserError, explained
+from hf_textclf.prediction.compiled import CompiledModel, SavedEncoder, cached_tables, has_kernel, model_tables
+from hf_textclf.prediction.inputs import beside, sides_of
 from hf_textclf.prediction.predictions import Predictions, label_space
-from hf_textclf.storage.loading import find_summary, load_model
+from hf_textclf.prediction.threads import side_by_side, usable_cpus
+from hf_textclf.storage.loading import SavedModel, open_model
+from hf_textclf.storage.locating import REMEDY
 from hf_textclf.storage.summary import Summary
+from hf_textclf.text.columns import Column, parts, to_utf8
 from hf_textclf.text.token_ids import TokenIds
-from hf_textclf.text.tokenizing import CHUNK_ROWS, TextEncoder, chunks, is_few
-from hf_textclf.text.workers import side_by_side
+from hf_textclf.text.tokenizing import TextEncoder
 
-# Smaller jobs are over too soon to be worth a less exact answer.
-MIN_TOKENS_TO_REDUCE = 30_000
-# Rounding errors grow with depth: through four layers, they can move a probability by more than 0.01.
-MAX_LAYERS_TO_REDUCE = 2
-MAX_LOGITS_AT_ONCE = 2**24
-WARM_UP_TEXTS = 64  # recurrent layers project tokens only for a batch of some size
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerFast
+
+    from hf_textclf.models.classification import TextClfForSequenceClassification
+
+CHUNK_SIZE = 2**23  # the characters in each step of `stream`
+MAX_LOGITS_AT_ONCE = 2**22
 
 
 class Predictor:
-    """Safe to call from several threads."""
+    """Safe to call from several threads and after `fork`. A pickle holds the whole model.
 
-    def __init__(
-        self, model: TextClfForSequenceClassification, tokenizer: PreTrainedTokenizerFast, exact: bool = False
-    ) -> None:
+    It runs machine code over tables made from the weights. Where it has none, it runs the torch model.
+    """
+
+    def __init__(self, encoder: TextEncoder, threads: int | None, exact: bool) -> None:
+        """Call `from_pretrained` or `from_model` instead."""
+        if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
+            raise UserError(f"threads is {threads!r}. Give a whole number from 1 up, or None for all CPUs.")
+        self.encoder = encoder
+        self.threads = threads
         self.exact = exact
-        self.model = model
-        self.tokenizer = tokenizer
-        self.encoder = TextEncoder(tokenizer)
         self.summary: Summary | None = None
-        self._warm = False
+        self.saved: SavedModel | None = None  # while the model is known to be as it was saved
+        self._config: Any = None
+        self._torch: tuple[TextClfForSequenceClassification, PreTrainedTokenizerFast] | None = None
+        self._compiled: CompiledModel | None = None
+        self._shared = False  # whether others hold the torch model, and so may change it
+        self._compiled_from: str | None = None  # a hash of the shared model, when its tables were made
 
     @classmethod
-    def from_pretrained(cls, source: str | os.PathLike[str], exact: bool = False) -> "Predictor":
-        predictor = cls(*load_model(source), exact)
-        predictor.summary = find_summary(source)
+    def from_pretrained(
+        cls,
+        source: str | os.PathLike[str],
+        threads: int | None = None,
+        exact: bool = False,
+        revision: str | None = None,
+        token: str | None = None,
+        device: str = "cpu",
+    ) -> "Predictor":
+        """From a folder or a Hub id. `threads=None` is all that the process may use. `exact` is torch in float32."""
+        predictor = cls.from_saved(open_model(source, revision, token), threads, exact or str(device) != "cpu")
+        if str(device) != "cpu":
+            predictor.model.to(device)  # type: ignore[arg-type]
         return predictor
 
     @classmethod
-    def from_model(cls, model: TextClfForSequenceClassification, tokenizer: PreTrainedTokenizerFast) -> "Predictor":
+    def from_saved(cls, saved: SavedModel, threads: int | None = None, exact: bool = False) -> "Predictor":
+        predictor = cls(SavedEncoder(saved), threads, exact)
+        predictor.saved, predictor.summary = saved, saved.summary
+        with explained(f"The weights in {saved.source} do not match its config.json", REMEDY):
+            config = predictor._config = _plain_config(saved.config)
+            tables = None
+            if not exact and has_kernel(config):
+                tables = cached_tables(saved, lambda: model_tables(saved.weights(), config))
+        if tables:
+            predictor._compiled = CompiledModel(predictor.encoder, *tables, config)
+        else:
+            predictor._loaded()
+        return predictor
+
+    @classmethod
+    def from_model(cls, model: "TextClfForSequenceClassification", tokenizer: "PreTrainedTokenizerFast") -> "Predictor":
         """It follows any later change to the model's weights or config."""
-        return cls(model, tokenizer)
+        predictor = cls(TextEncoder(tokenizer), None, False)
+        predictor._torch, predictor._shared = (model, tokenizer), True
+        return predictor
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, self.tokenizer, self.exact)
+        if self.saved:
+            return self.from_saved, (self.saved, self.threads, self.exact)
+        state = {"threads": self.threads, "exact": self.exact, "summary": self.summary}
+        return self.from_model, self._loaded(), (state, self._compiled is not None, self._shared)
+
+    def __setstate__(self, state: tuple[dict[str, Any], bool, bool]) -> None:
+        attributes, compiled, shared = state
+        vars(self).update(attributes)
+        if compiled:
+            self.warm_up() if shared else self.freeze()
+
+    def predict(self, texts: Any) -> Any:
+        """An array of label names or of values. For multi-label, a list of names for each text."""
+        found = self.score(texts)
+        if found.problem_type == "multi":
+            names, ends = self.classes_[found.decisions.nonzero()[1]].tolist(), found.decisions.sum(1).cumsum().tolist()
+            return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return self.classes_[found.decisions] if found.problem_type == "single" else found.decisions
+
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """[texts, labels], with columns in the order of `classes_`."""
+        return self.score(texts).probabilities
+
+    def __call__(self, batch: Any) -> Any:
+        """The batch with `predicted_label` and so on added, as Ray's `map_batches` and `datasets.map` want it."""
+        return beside(batch, self.score(batch))
+
+    def score(self, texts: Any) -> Predictions:
+        return Predictions.joined(list(self.stream(texts)), self.config)
+
+    def stream(self, texts: Any) -> Iterator[Predictions]:
+        """Predictions for consecutive parts of the texts, in bounded memory."""
+        config = self.config
+        sides = sides_of(texts, self.summary.columns if self.summary else {}, config.text_pairs)
+        compiled = self._current()
+        for rows in parts(sides, CHUNK_SIZE, MAX_LOGITS_AT_ONCE // config.num_labels):
+            if compiled:
+                yield self._score_compiled(compiled, [side[rows] for side in sides])
+            else:
+                yield self.score_ids(self.encoder.encode(to_utf8(sides, rows), len(sides)))
+
+    def score_ids(self, ids: TokenIds) -> Predictions:
+        if not len(ids):
+            return Predictions.joined([], self.config)
+        if compiled := self._current():
+            return Predictions.joined([found for found, _ in self._score_ids_compiled(compiled, ids)], self.config)
+        logits, readable = self._run_torch(ids, lambda scores: (scores.logits, scores.readable))
+        return Predictions(logits, readable, self.config, ids.longer_than(self.config.max_tokens))
+
+    def path_logits(self, ids: TokenIds) -> tuple[np.ndarray, np.ndarray]:
+        """Each path's logits before they are blended, [texts, labels, paths], and which texts are readable."""
+        if compiled := self._current():
+            found, by_path = zip(*self._score_ids_compiled(compiled, ids), strict=True)
+            return np.concatenate(by_path).transpose(0, 2, 1), np.concatenate([each.readable for each in found])
+        readable, *paths = self._run_torch(ids, lambda scores: (scores.readable, *scores.paths))
+        return np.stack(paths, axis=2), readable
+
+    def warm_up(self) -> None:
+        """Do now all the work that depends on the model alone. A model in memory gets tables, until it next changes."""
+        if self._shared and not self._current() and not self.exact and has_kernel(self.config):
+            route, model = _torch_route(), self.readonly_model
+            self._compiled_from = route.state_hash(model)
+            if self._compiled_from:
+                tables = model_tables(route.weights_of(model), model.config)
+                self._compiled = CompiledModel(self.encoder, *tables, model.config)
+        self.score_ids(self.encoder.encode(to_utf8([[""]] * self._sides, slice(1)), self._sides))
+
+    def freeze(self) -> None:
+        """`warm_up`, and a promise that whoever holds the model will not change it, so no call need check."""
+        self.warm_up()
+        self._config, self._shared = self.config, False
+
+    @property
+    def config(self) -> Any:
+        """To read only. For a saved model it is a plain object with the same attributes."""
+        return self._loaded()[0].config if self._shared else self._config
 
     @property
     def labels(self) -> LabelSpace:
-        return label_space(self.model.config)
-
-    def warm_up(self) -> None:
-        """Do now the work that depends on the model alone, and that the first large call would otherwise do."""
-        self.encoder.learn_vocabulary()
-        self._warm = True
-        self.score(pa.array([""] * WARM_UP_TEXTS))
+        return label_space(self.config)
 
     @property
     def classes_(self) -> np.ndarray:
         return np.array(self.labels.names, dtype=object)
 
-    def predict(self, texts: Any) -> Any:
-        predictions = self.score(texts)
-        if predictions.problem_type == "multi":
-            return [self.classes_[row].tolist() for row in predictions.decisions]
-        return self.classes_[predictions.decisions] if predictions.problem_type == "single" else predictions.decisions
+    @property
+    def model(self) -> "TextClfForSequenceClassification":
+        """The torch model. From now on, each call first checks whether it has been changed."""
+        model = self._loaded()[0]
+        if not self._shared:
+            self._compiled_from = _torch_route().state_hash(model)
+            self._shared, self.saved = True, None
+        return model
 
-    def predict_proba(self, texts: Any) -> np.ndarray:
-        return self.score(texts).probabilities
+    @property
+    def readonly_model(self) -> "TextClfForSequenceClassification":
+        """The torch model, for code that neither changes nor keeps it."""
+        return self._loaded()[0]
 
-    def score(self, texts: Any) -> Predictions:
-        return Predictions.joined(list(self.stream(texts)), self.model.config)
+    @property
+    def tokenizer(self) -> "PreTrainedTokenizerFast":
+        return self._loaded()[1]
 
-    def stream(self, texts: Any) -> Iterator[Predictions]:
-        """Predictions for consecutive parts of the texts, in bounded memory."""
-        parts = (
-            [texts] if is_few(texts) else chunks(texts, min(CHUNK_ROWS, MAX_LOGITS_AT_ONCE // self.model.num_labels))
+    @property
+    def _sides(self) -> int:
+        return 2 if self.config.text_pairs else 1
+
+    def _loaded(self) -> tuple["TextClfForSequenceClassification", "PreTrainedTokenizerFast"]:
+        if self._torch is None:
+            assert self.saved
+            with _torch_route().own_thread(self.threads) as pool:
+                self._torch = pool.submit(self.saved.load).result()
+        return self._torch
+
+    def _current(self) -> CompiledModel | None:
+        if self._shared and self._compiled and _torch_route().state_hash(self.readonly_model) != self._compiled_from:
+            self._compiled = None
+        return None if self.exact else self._compiled
+
+    def _score_compiled(self, compiled: CompiledModel, sides: list[Column]) -> Predictions:
+        shares = parts(sides, compiled.network.share_size())
+        threads = 1 if len(shares) == 1 else self.threads or usable_cpus()
+        found = side_by_side(lambda rows: compiled.score(to_utf8(sides, rows)), shares, threads)
+        return Predictions.joined(found, self.config)
+
+    def _score_ids_compiled(self, compiled: CompiledModel, ids: TokenIds) -> list[tuple[Predictions, np.ndarray]]:
+        # The kernel checks no bounds.
+        if (ids.first_lengths is not None) != self.config.text_pairs:
+            raise ValueError("A model of pairs takes the ids of pairs, and any other those of single texts")
+        if not 0 <= ids.flat.min(initial=0) <= ids.flat.max(initial=0) < self.config.vocab_size:
+            raise ValueError("A token id is not in the model's vocabulary")
+        step = max(int(compiled.network.share_size() / 4 / (ids.lengths.mean() + 2)), 1)
+        shares = [ids.take(slice(start, start + step)) for start in range(0, len(ids), step)]
+        return side_by_side(compiled.score_ids, shares, 1 if len(shares) == 1 else self.threads or usable_cpus())
+
+    def _run_torch(self, ids: TokenIds, pick: Any) -> list[np.ndarray]:
+        return _torch_route().run(self.readonly_model, ids, self.threads or usable_cpus(), pick)
+
+
+def _torch_route() -> ModuleType:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise UserError(
+            "This needs torch and transformers, which the predict-only install lacks. Install hf-textclf whole."
         )
-        return (self.score_ids(self.encoder.encode(part)) for part in parts)
+    from hf_textclf.prediction import torch_route
 
-    def score_ids(self, ids: TokenIds) -> Predictions:
-        logits, readable = self._collect(ids, lambda scores: (scores.logits, scores.readable))
-        return Predictions(logits, readable, self.model.config)
+    return torch_route
 
-    def path_logits(self, ids: TokenIds) -> tuple[np.ndarray, np.ndarray]:
-        """Each path's logits before they are blended, [texts, labels, paths], and which texts are readable."""
-        readable, *paths = self._collect(ids, lambda scores: (scores.readable, *scores.paths))
-        return np.stack(paths, axis=2), readable
 
-    def _reduced_precision(self) -> torch.dtype | None:
-        if self.exact or self.model.config.num_hidden_layers > MAX_LAYERS_TO_REDUCE:
-            return None
-        weight, dtype = self.model.head.linear.weight, self.model.model.reduced_precision
-        return dtype if weight.is_cpu and weight.dtype == torch.float32 and is_fast(dtype) else None
-
-    def _collect(self, ids: TokenIds, pick: Callable[[Scores], Any]) -> list[np.ndarray]:
-        """Run the model over at least one text, and gather the tensors that `pick` takes from each batch's scores."""
-        model = self.model
-        if model.training:
-            model.eval()
-        ids = ids.cut(model.config.max_tokens)
-        device = model.head.linear.weight.device
-        batches = list(ids.rows_by_length(model.model.tokens_per_batch, model.model.spare_texts))
-        tokens = int(ids.lengths.sum())
-        keep = self._warm or tokens > 4 * model.config.vocab_size
-        reduced = self._reduced_precision() if tokens >= MIN_TOKENS_TO_REDUCE and keep else None
-
-        def run(rows: np.ndarray) -> list[np.ndarray]:
-            with torch.inference_mode(), torch.autocast("cpu", reduced) if reduced else nullcontext():
-                inputs = {name: torch.from_numpy(array).to(device) for name, array in ids.padded(rows).items()}
-                picked = pick(model.scores(**inputs))
-                return [(each.float() if each.is_floating_point() else each).numpy(force=True) for each in picked]
-
-        if len(ids) == 1:
-            return run(batches[0])
-        # One batch goes alone, so that projections are made once and with every thread.
-        last = run(batches[-1])
-        results = [*(side_by_side(run, batches[:-1]) if device.type == "cpu" else map(run, batches[:-1])), last]
-        places = np.empty(len(ids), np.int64)
-        places[np.concatenate(batches)] = np.arange(len(ids))
-        return [np.concatenate(parts).take(places, axis=0) for parts in zip(*results, strict=True)]
+def _plain_config(fields: dict[str, Any]) -> SimpleNamespace:
+    """config.json leaves out transformers' own defaults, and format 1 the fields that came later."""
+    names = {int(index): name for index, name in (fields.get("id2label") or {0: "LABEL_0", 1: "LABEL_1"}).items()}
+    defaults = {"problem_type": None, "text_pairs": False, "mean_path": False}
+    return SimpleNamespace(**defaults | fields | {"id2label": names, "num_labels": len(names)})

@@ -181,11 +181,3 @@ def _summary(folder: Path, source: object) -> Summary | None:
     except (OSError, TypeError, ValueError) as error:
         logger.warning("The %s of %s is left out: %s.", layout.SUMMARY_NAME, source, one_line(error))
         return None
-
-
-def load_model(source: str | os.PathLike[str]) -> tuple["TextClfForSequenceClassification", "PreTrainedTokenizerFast"]:
-    return open_model(source).load()
-
-
-def find_summary(source: str | os.PathLike[str]) -> Summary | None:
-    return open_model(source).summary

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +13,7 @@ class TokenIds:
     flat: np.ndarray  # int32
     starts: np.ndarray  # [texts]
     lengths: np.ndarray  # [texts]
+    first_lengths: np.ndarray | None = None  # of pairs: a row is the first text's ids, and then the second's
 
     @classmethod
     def from_offsets(cls, flat: np.ndarray, offsets: np.ndarray) -> "TokenIds":
@@ -25,25 +26,19 @@ class TokenIds:
         return cls(np.fromiter(chain.from_iterable(ids), np.int32), lengths.cumsum() - lengths, lengths)
 
     @classmethod
-    def joined(cls, parts: list["TokenIds"]) -> "TokenIds":
-        shifts = accumulate((len(part.flat) for part in parts), initial=0)
-        starts = [part.starts + shift for part, shift in zip(parts, shifts, strict=False)]
-        flat, lengths = zip(*((part.flat, part.lengths) for part in parts), strict=True)
-        return cls(np.concatenate(flat), np.concatenate(starts), np.concatenate(lengths))
-
-    @classmethod
     def stored(cls, parts: Iterable["TokenIds"]) -> "TokenIds":
         """The parts joined in a memory-mapped temporary file, so that they need not fit in memory."""
-        starts, lengths, size = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], 0
+        starts, lengths, firsts, size = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [], 0
         with tempfile.TemporaryFile() as file:
             for part in parts:
                 file.write(np.ascontiguousarray(part.flat).data)
                 starts.append(part.starts + size)
                 lengths.append(part.lengths)
+                firsts += [] if part.first_lengths is None else [part.first_lengths]
                 size += len(part.flat)
             file.flush()
             flat = np.asarray(np.memmap(file, np.int32, "r")) if size else np.zeros(0, np.int32)
-        return cls(flat, np.concatenate(starts), np.concatenate(lengths))
+        return cls(flat, np.concatenate(starts), np.concatenate(lengths), np.concatenate(firsts) if firsts else None)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -51,8 +46,40 @@ class TokenIds:
     def __getitem__(self, row: int) -> np.ndarray:
         return self.flat[self.starts[row] : self.starts[row] + self.lengths[row]]
 
+    def take(self, rows: np.ndarray | slice) -> "TokenIds":
+        firsts = None if self.first_lengths is None else self.first_lengths[rows]
+        return TokenIds(self.flat, self.starts[rows], self.lengths[rows], firsts)
+
+    def replaced(self, rows: np.ndarray, others: "TokenIds") -> "TokenIds":
+        starts, lengths = self.starts.copy(), self.lengths.copy()
+        starts[rows], lengths[rows] = others.starts + len(self.flat), others.lengths
+        return TokenIds(np.concatenate([self.flat, others.flat]), starts, lengths)
+
+    def paired(self) -> "TokenIds":
+        """Each two rows as one pair."""
+        starts = self.lengths.cumsum() - self.lengths
+        flat = self.flat[np.repeat(self.starts - starts, self.lengths) + np.arange(self.lengths.sum())]
+        return TokenIds(flat, starts[::2], self.lengths[::2] + self.lengths[1::2], self.lengths[::2])
+
+    def apart(self) -> "TokenIds":
+        """Each pair as two rows."""
+        if (firsts := self.first_lengths) is None:
+            return self
+        starts, lengths = [self.starts, self.starts + firsts], [firsts, self.lengths - firsts]
+        return TokenIds(self.flat, np.stack(starts, 1).ravel(), np.stack(lengths, 1).ravel())
+
+    def longer_than(self, max_tokens: int | None) -> np.ndarray:
+        """Which rows `cut` would shorten."""
+        firsts = self.lengths if self.first_lengths is None else self.first_lengths
+        return np.maximum(firsts, self.lengths - firsts) > (max_tokens or np.inf)
+
     def cut(self, max_tokens: int | None) -> "TokenIds":
-        return self if max_tokens is None else TokenIds(self.flat, self.starts, np.minimum(self.lengths, max_tokens))
+        """The limit holds for each text of a pair."""
+        if max_tokens is None or not self.longer_than(max_tokens).any():
+            return self
+        texts = self.apart()
+        texts = TokenIds(self.flat, texts.starts, np.minimum(texts.lengths, max_tokens))
+        return texts if self.first_lengths is None else texts.paired()
 
     def padded(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Some rows as a model's inputs, each [rows, longest length], padded on the right with zeros."""
@@ -61,26 +88,19 @@ class TokenIds:
         flat = self.flat if len(self.flat) else np.zeros(1, np.int32)
         mask = positions < lengths[:, None]
         ids = flat.take(self.starts[rows, None] + positions, mode="clip") * mask
-        return {"input_ids": ids.astype(np.int64), "attention_mask": mask}
+        inputs = {"input_ids": ids.astype(np.int64), "attention_mask": mask}
+        if self.first_lengths is not None:
+            inputs["token_type_ids"] = (mask & (positions >= self.first_lengths[rows, None])).astype(np.int64)
+        return inputs
 
-    def rows_by_length(self, max_tokens: int, spare_texts: int = 0) -> Iterator[np.ndarray]:
-        """Rows for batches of at most `max_tokens` positions, few of them padding. A longer text goes alone.
-
-        A batch may always have as much padding as would fill `spare_texts` rows.
-        """
-        if len(self) == 1:
-            yield np.zeros(1, np.int64)
-            return
-        longest = int(self.lengths.max(initial=0))
-        # NumPy sorts 16-bit keys in linear time.
-        order = np.argsort((longest - self.lengths).astype(np.min_scalar_type(longest)), kind="stable")
+    def rows_by_length(self, max_tokens: int) -> Iterator[np.ndarray]:
+        """Rows for batches of at most `max_tokens` positions, few of them padding. A longer text goes alone."""
+        order = np.argsort(-self.lengths, kind="stable")
         lengths = self.lengths[order]
         start = 0
         while start < len(order):
             width = max(int(lengths[start]), 1)
             padding = np.cumsum(lengths[start] - lengths[start : start + max(max_tokens // width, 1)])
-            equal, affordable = np.searchsorted(padding, [0, max(max_tokens // 32, spare_texts * width)], side="right")
-            # A batch with no padding needs no masks, which is worth a smaller batch.
-            count = int(equal if equal * width >= max_tokens // 8 else affordable)
+            count = int(np.searchsorted(padding, max_tokens // 8, side="right"))
             yield order[start : start + count]
             start += count

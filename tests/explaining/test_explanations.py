@@ -23,7 +23,7 @@ def tiny_predictor(family="cnn", marked=False, **options):
     if marked:
         backend.post_processor = processors.TemplateProcessing("[CLS] $A", special_tokens=[("[CLS]", 2)])
     model = tiny_model(family, **{"unk_token_id": 1, "ngram_buckets": 64} | options)
-    return Predictor(model, wrap(backend, "[PAD]", "[UNK]"))
+    return Predictor.from_model(model, wrap(backend, "[PAD]", "[UNK]"))
 
 
 @every_family
@@ -48,7 +48,9 @@ def test_other_problem_types_explain_the_logit(kind, labels):
 
 
 def test_characters_of_one_chinese_token_share_its_contribution():
-    predictor = Predictor(tiny_model("cnn"), WordSplitter(chinese_words=True).tokenizer(["好吃", "很", "好", "吃"]))
+    predictor = Predictor.from_model(
+        tiny_model("cnn"), WordSplitter(chinese_words=True).tokenizer(["好吃", "很", "好", "吃"])
+    )
     words = explain(predictor, "很好吃").words
     assert [word.text for word in words] == ["很", "好", "吃"]
     assert words[0].contribution != words[1].contribution == words[2].contribution != 0
@@ -57,7 +59,7 @@ def test_characters_of_one_chinese_token_share_its_contribution():
 def test_a_sentencepiece_space_goes_with_its_word():
     backend = Tokenizer(models.Unigram([(token, -1) for token in ["[UNK]", "[PAD]", "▁", "▁go", "od", "好", "吃"]], 0))
     backend.pre_tokenizer = pre_tokenizers.Metaspace()
-    words = Words.of(Predictor(tiny_model("cnn"), wrap(backend, "[PAD]", "[UNK]")), "good 好吃 go")
+    words = Words.of(Predictor.from_model(tiny_model("cnn"), wrap(backend, "[PAD]", "[UNK]")), "good 好吃 go")
     assert words.token_units.tolist() == [0, 0, 1, 1, 2, 3]
     assert words.spans.tolist() == [[0, 4], [5, 6], [6, 7], [8, 10]]
 

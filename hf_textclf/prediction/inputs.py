@@ -1,0 +1,63 @@
+"""Finds a model's texts in what a caller passes, and puts the results beside them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hf_textclf.data.messages import listed_quoted
+from hf_textclf.data.values import cell_text
+from hf_textclf.errors import UserError
+from hf_textclf.prediction.predictions import PREFIX, Predictions
+from hf_textclf.text.columns import PAIR, Column, as_column, as_list, as_table
+
+
+def sides_of(texts: Any, trained_on: Mapping[str, Any], pairs: bool) -> list[Column]:
+    """One column, or two for pairs. `trained_on` names the columns that each was joined from in training."""
+    table, roles = as_table(texts), PAIR if pairs else PAIR[:1]
+    if list(table) == [0] and not (pairs and len(table[0])):
+        return [as_column(table[0])] * len(roles)
+    usual = [trained_on.get(role) or [role] for role in roles]
+    for groups in (usual, [[role] for role in roles]):
+        if all(name in table for group in groups for name in group):
+            return [_joined([as_column(table[name]) for name in group]) for group in groups]
+    wanted = [name for group in usual for name in group]
+    if 0 in table and len(table) == len(wanted):  # tuples, in the order of training
+        return sides_of(dict(zip(wanted, table.values(), strict=True)), trained_on, pairs)
+    if len(table) == len(roles) and (0 in table or len(wanted) == 1):
+        return [_joined([as_column(column)]) for column in table.values()]
+    found = f"come {len(table)} to a row" if 0 in table else f"have the columns {listed_quoted(list(table))}"
+    reads = "compares two texts" if pairs else "reads one text"
+    raise UserError(f"The texts {found}, but this model {reads}, from {listed_quoted(wanted)}. Give those columns.")
+
+
+def _joined(columns: list[Column]) -> Column:
+    """As the reader of files does: with spaces, without empty cells, and with numbers as they would be typed."""
+    if len(columns) == 1 and "string" in str(getattr(columns[0], "type", "")).partition("<")[0]:
+        return columns[0]
+    if len(set(map(len, columns))) > 1:
+        raise UserError("The columns differ in length. Give each row a cell in each.")
+    cells = [[cell if type(cell) is str else _text(cell) for cell in as_list(column)] for column in columns]
+    return cells[0] if len(cells) == 1 else [" ".join(filter(None, row)) for row in zip(*cells, strict=True)]
+
+
+def _text(cell: Any) -> str:
+    return " ".join(filter(None, map(cell_text, cell))) if isinstance(cell, list) else cell_text(cell)
+
+
+def free_names(ours: list[str], taken: list[str]) -> list[str]:
+    """Names for our columns. A column of an earlier prediction keeps its place, and ours takes the next number."""
+    suffixes = ["", *(f"_{number}" for number in range(2, len(taken) + 2))]
+    return [next(name for suffix in suffixes if (name := f"{PREFIX}{field}{suffix}") not in taken) for field in ours]
+
+
+def beside(batch: Any, predictions: Predictions, top_k: int | None = None, min_score: float | None = None) -> Any:
+    """The batch with our columns added: an Arrow table or pandas DataFrame as such, and anything else as a dict."""
+    if hasattr(batch, "append_column"):
+        ours = predictions.table(top_k, min_score)
+        for name, column in zip(free_names(ours.column_names, batch.column_names), ours.columns, strict=True):
+            batch = batch.append_column(name, column)
+        return batch
+    table = as_table(batch)
+    theirs = {} if 0 in table else dict(table)
+    columns = predictions.columns(top_k, min_score)
+    columns = dict(zip(free_names(list(columns), list(theirs)), columns.values(), strict=True))
+    return batch.assign(**columns) if hasattr(batch, "assign") and theirs else theirs | columns

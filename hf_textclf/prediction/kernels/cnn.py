@@ -1,0 +1,122 @@
+"""A one-layer TextCNN as a sum of looked-up rows.
+
+A filter is linear, so what it makes of a token in slot j of its window, w_j · E[token], depends on the token alone.
+With those products in a table of 16-bit integers, a window is the sum of a row for each slot.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hf_textclf.prediction.kernels.lanes import converted, filled, load, maximum, sigmoid, store, tanh
+from hf_textclf.prediction.kernels.weights import Weights, padded
+from hf_textclf.text.compiling import helper, read_only
+
+BLOCK = 128  # filters that are worked on at once
+_LARGEST_SUM = 32_000  # with room for rounding
+_ACTIVATIONS = ("relu", "tanh", "sigmoid")
+_NORM_EPSILON = 1e-5  # torch's
+
+
+class CNN(NamedTuple):
+    rows: np.ndarray  # int16 [vocabulary + 1, slots of all blocks × BLOCK]; the last row is zeros
+    sizes: np.ndarray  # [blocks]: the window size
+    scales: np.ndarray  # float32 [blocks, 2, BLOCK]: each filter's worth of one integer step, and its bias
+    activation: int
+    wide: bool
+    max_pooling: bool
+
+    @staticmethod
+    def covers(config: Any) -> bool:
+        return config.num_hidden_layers == 1
+
+    @staticmethod
+    def share_size() -> int:
+        """The characters that a thread takes at a time: a millisecond or two of work."""
+        return 2**17
+
+    @staticmethod
+    def of(weights: Weights, config: Any) -> tuple["CNN", np.ndarray]:
+        """The tables, and which places of the pooled vector hold a real feature."""
+        vectors, blocks = weights.embedding(config), []
+        for index, size in enumerate(config.kernel_sizes):
+            filters, bias = _filters(weights, f"model.stacks.{index}.0", size, config)
+            for start in range(0, len(bias), BLOCK):
+                blocks.append((size, *_block(vectors, filters[start : start + BLOCK], bias[start : start + BLOCK])))
+        sizes, rows, scales = zip(*blocks, strict=True)
+        network = CNN(
+            read_only(np.hstack(rows), np.int16),
+            read_only(sizes, np.int64),
+            read_only(scales, np.float32),
+            _ACTIVATIONS.index(config.hidden_act),
+            config.convolution == "wide",
+            config.pooling == "max",
+        )
+        return network, np.tile(padded(np.ones(config.num_filters, bool), BLOCK), len(config.kernel_sizes))
+
+    def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
+        column = 0
+        for block, size in enumerate(self.sizes):
+            edge = size - 1 if self.wide else 0
+            windows = range(-edge, max(max(len(ids), 1) + edge - size + 1, 1 - edge))
+            if self.max_pooling:
+                store(pooled, block * BLOCK, _max_pooled(self, ids, windows, block, column))
+            else:
+                store(pooled, block * BLOCK, _mean_pooled(self, ids, windows, block, column))
+            column += size * BLOCK
+
+
+def _filters(weights: Weights, layer: str, size: int, config: Any) -> tuple[np.ndarray, np.ndarray]:
+    """With any batch normalisation folded in."""
+    count = config.num_filters
+    filters = weights.take(f"{layer}.convolution.weight", count, config.embedding_dim, size)
+    bias = weights.take(f"{layer}.convolution.bias", count)
+    if not config.batch_norm:
+        return filters, bias
+    names = ("weight", "bias", "running_mean", "running_var")
+    gain, shift, mean, variance = (weights.take(f"{layer}.norm.{name}", count) for name in names)
+    gain = gain / np.sqrt(variance + _NORM_EPSILON)
+    return filters * gain[:, None, None], (bias - mean) * gain + shift
+
+
+def _block(vectors: np.ndarray, filters: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and scales. A filter's step is such that no window's sum can overflow."""
+    by_slot = padded(filters.transpose(1, 2, 0), BLOCK)  # [features, slots, BLOCK]
+    products = (vectors @ by_slot.reshape(len(by_slot), -1)).reshape(len(vectors), -1, BLOCK)
+    step = np.maximum(products.max(0), -products.min(0)).sum(0) / _LARGEST_SUM + np.float32(1e-30)
+    products /= step
+    return products.round(out=products).astype(np.int16).reshape(len(vectors), -1), np.stack(
+        [step, padded(bias, BLOCK)]
+    )
+
+
+@helper
+def _max_pooled(cnn: CNN, ids: np.ndarray, windows: range, block: int, column: int) -> Any:
+    best = filled(np.int16(-32768), BLOCK)
+    for start in windows:
+        best = maximum(best, _window(cnn, ids, start, cnn.sizes[block], column))
+    return _activated(cnn, block, best)  # each activation only rises, so it may come after the max
+
+
+@helper
+def _mean_pooled(cnn: CNN, ids: np.ndarray, windows: range, block: int, column: int) -> Any:
+    sums = filled(np.float64(0), BLOCK)  # in float32, the sum over a very long text would stop growing
+    for start in windows:
+        sums = sums + converted(_activated(cnn, block, _window(cnn, ids, start, cnn.sizes[block], column)), np.float64)
+    return converted(sums / len(windows), np.float32)
+
+
+@helper
+def _window(cnn: CNN, ids: np.ndarray, start: int, size: int, column: int) -> Any:
+    sums = filled(np.int16(0), BLOCK)
+    for slot in range(size):
+        if 0 <= start + slot < len(ids):  # zero vectors stand beyond the text
+            sums = sums + load(cnn.rows, ids[start + slot] * cnn.rows.shape[1] + column + slot * BLOCK, BLOCK)
+    return sums
+
+
+@helper
+def _activated(cnn: CNN, block: int, sums: Any) -> Any:
+    step, bias = load(cnn.scales, 2 * block * BLOCK, BLOCK), load(cnn.scales, (2 * block + 1) * BLOCK, BLOCK)
+    value = converted(sums, np.float32) * step + bias
+    return maximum(value, 0) if cnn.activation == 0 else tanh(value) if cnn.activation == 1 else sigmoid(value)

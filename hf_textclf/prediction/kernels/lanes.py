@@ -1,0 +1,215 @@
+"""Several numbers side by side, which a CPU adds or multiplies with one instruction: LLVM's vectors, for numba.
+
+LLVM spreads them over whatever registers the CPU has. Unlike an array, they stay in those registers throughout a loop.
+`at` counts from the start of a contiguous array, whatever its shape, and is not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from hf_textclf.text.compiling import helper
+
+_INT32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, at: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, array, values, vector), align=1)
+
+    return Lanes(array.dtype, count.literal_value)(array, types.intp, count), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, values, values[2].type), align=1)
+
+    return (types.void(array, types.intp, lanes), emit) if lanes.dtype == array.dtype else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to bring a cache line from memory, and do not wait for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        read, keep, data = _INT32(0), _INT32(2), _INT32(1)
+        address = _address(context, builder, array, values, ir.IntType(8))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def filled(_: Any, value: Any, count: Any) -> Any:
+    lanes = Lanes(types.unliteral(value), count.literal_value)
+    return lanes(value, count), lambda context, builder, _, values: _as_lanes(context, builder, values[0], value, lanes)
+
+
+@intrinsic
+def converted(_: Any, lanes: Any, dtype: Any) -> Any:
+    """As NumPy's astype: from integers to floats or back, or from one float to the other."""
+    result = Lanes(dtype.dtype, lanes.count)
+    to_float = "fpext" if result.dtype.bitwidth > lanes.dtype.bitwidth else "fptrunc"
+    name = "sitofp" if not _is_float(lanes) else to_float if _is_float(result) else "fptosi"
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, name)(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), emit
+
+
+@intrinsic
+def viewed(_: Any, lanes: Any, dtype: Any) -> Any:
+    """As NumPy's view: the same bits, as another type."""
+    result = Lanes(dtype.dtype, lanes.count * lanes.dtype.bitwidth // dtype.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(result))
+
+    return result(lanes, dtype), emit
+
+
+@intrinsic
+def rounded(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, f"llvm.rint.v{lanes.count}f32", values[0].type, values[0])
+
+    return lanes(lanes), emit
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) > 0:
+            vector = builder.fadd(_pick(builder, vector, range(half)), _pick(builder, vector, range(half, 2 * half)))
+        return builder.extract_element(vector, _INT32(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def pair_products(_: Any, first: Any, second: Any) -> Any:
+    """a[0] b[0] + a[1] b[1], and so on, from int16 to int32. A CPU does twice as many of these as of floats."""
+    result = Lanes(types.int32, first.count // 2)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        products = builder.mul(*(builder.sext(each, ir.VectorType(_INT32, first.count)) for each in values))
+        return builder.add(*(_pick(builder, products, range(start, first.count, 2)) for start in (0, 1)))
+
+    return result(first, second), emit
+
+
+def _define(operation: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    """Lets a Python operation take two Lanes, or Lanes and a number."""
+
+    def typed(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Lanes) else right if isinstance(right, Lanes) else None
+
+    def lowered(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_lanes(context, builder, *each, signature.return_type) for each in operands))
+
+    type_callable(operation)(lambda _: typed)
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(operation, *kinds)(lowered)
+
+
+def _arithmetic(name: str) -> Callable[[Any, Any, Any], Any]:
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        if isinstance(x.type.element, ir.IntType):
+            return getattr(builder, name)(x, y)
+        return getattr(builder, f"f{name}")(x, y, flags=["contract"])  # a product and a sum may be one instruction
+
+    return emit
+
+
+def _choice(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        compare = builder.icmp_signed if isinstance(x.type.element, ir.IntType) else builder.fcmp_ordered
+        return builder.select(compare(comparison, x, y), x, y)
+
+    return emit
+
+
+def maximum(left: Any, right: Any) -> Any:
+    """Lane by lane. It exists only in compiled code."""
+
+
+def minimum(left: Any, right: Any) -> Any:
+    """Lane by lane. It exists only in compiled code."""
+
+
+_define(operator.add, _arithmetic("add"))
+_define(operator.sub, _arithmetic("sub"))
+_define(operator.mul, _arithmetic("mul"))
+_define(operator.truediv, _arithmetic("div"))
+_define(maximum, _choice(">"))
+_define(minimum, _choice("<"))
+
+
+@helper
+def exp(x: Any) -> Any:
+    """Of float32 lanes, to six digits: 2ⁿ eʳ, with 2ⁿ put straight into a float's exponent and eʳ from its series."""
+    x = minimum(maximum(x, -80), 80)
+    n = rounded(x * 1.442695041)
+    r = x - n * 0.6931471806
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120)))))
+    return series * viewed(converted((n + 127) * 2**23, np.int32), np.float32)
+
+
+@helper
+def sigmoid(x: Any) -> Any:
+    return 1 / (1 + exp(0 - x))
+
+
+@helper
+def tanh(x: Any) -> Any:
+    return 1 - 2 / (1 + exp(x + x))
+
+
+def _is_float(lanes: Lanes) -> bool:
+    return isinstance(lanes.dtype, types.Float)
+
+
+def _address(context: Any, builder: Any, array: Any, values: Any, pointee: Any) -> Any:
+    data = context.make_array(array)(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), pointee.as_pointer())
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), _INT32(0))
+    return _pick(builder, first, [0] * lanes.count)
+
+
+def _pick(builder: Any, vector: Any, places: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT32, len(places)), list(places)))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)

@@ -1,0 +1,36 @@
+"""A model's weights on their way into tables. The kernels check no bounds, so every shape is checked here."""
+
+from typing import Any
+
+import numpy as np
+
+
+class Weights:
+    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
+        self._left = {name: array for name, array in arrays.items() if not name.endswith("num_batches_tracked")}
+
+    def take(self, name: str, *shape: int) -> np.ndarray:
+        array = self._left.pop(name, None)
+        if array is None or array.shape != shape:
+            raise ValueError(f"{name} should have the shape {list(shape)}")
+        return array.astype(np.float32, copy=False)
+
+    def embedding(self, config: Any) -> np.ndarray:
+        """[vocabulary + 1, embedding_dim]. The last row is the zero vector, which also stands for an empty text."""
+        channels = ("weight", "static") if config.embedding_mode == "multichannel" else ("weight",)
+        vectors = np.zeros((config.vocab_size + 1, config.embedding_dim), np.float32)
+        for channel in channels:
+            vectors[:-1] += self.take(f"model.embeddings.{channel}", config.vocab_size, config.embedding_dim)
+        vectors *= config.embedding_scale
+        return vectors
+
+    def check_none_left(self) -> None:
+        if self._left:
+            raise ValueError(f"{min(self._left)} has no place in the model")
+
+
+def padded(array: np.ndarray, multiple: int, axis: int = -1) -> np.ndarray:
+    """With zeros, up to a whole number of lanes."""
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = (0, -array.shape[axis] % multiple)
+    return np.pad(array, widths)

@@ -1,0 +1,43 @@
+"""Ordinary threads that end with the call. Unlike a lasting pool, they leave nothing for `fork` to break."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each holds a container's CPU time and the period that it is for: in cgroup version 2, and in version 1.
+QUOTA_FILES = (["/sys/fs/cgroup/cpu.max"], [f"/sys/fs/cgroup/cpu/cpu.cfs_{name}_us" for name in ("quota", "period")])
+
+
+def usable_cpus() -> int:
+    """The least of the CPUs that the process may run on, its container's quota, and OMP_NUM_THREADS."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    for files in QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no limit is "max", or -1
+            quota, period = map(int, " ".join(Path(file).read_text() for file in files).split())
+            limits.append(math.ceil(quota / period))
+    with suppress(ValueError):  # Ray and Spark give each task its share in this way
+        limits.append(int(os.environ.get("OMP_NUM_THREADS", "")))
+    return min(limit for limit in limits if limit > 0)
+
+
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    if threads == 1 or len(items) <= 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Another thread makes the next item while the caller works on this one. No item may be None."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(lambda: next(items, None))
+        while (item := coming.result()) is not None:
+            coming = pool.submit(lambda: next(items, None))
+            yield item

@@ -1,0 +1,115 @@
+"""Texts from any list, array, column or table, as UTF-8. Arrow's bytes are used in place, and pyarrow is optional."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hf_textclf.errors import UserError
+
+Column = Any  # a list, or an Arrow array
+PAIR = ("text", "text_pair")
+_SAMPLE = 64
+
+
+class Utf8(NamedTuple):
+    content: Any  # bytes, or another buffer of them
+    offsets: np.ndarray  # int64 [texts + 1]
+
+    def text(self, index: int) -> str:
+        return bytes(self.content[self.offsets[index] : self.offsets[index + 1]]).decode()
+
+
+def as_column(texts: Any) -> Column:
+    if isinstance(texts, list):
+        return texts
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+        raise UserError(f"The texts are one {type(texts).__name__}. Give a list of strings, such as [text].")
+    if pa := sys.modules.get("pyarrow"):
+        if isinstance(texts, pa.Array | pa.ChunkedArray):
+            return texts
+        if hasattr(texts, "to_arrow"):  # Polars
+            return texts.to_arrow() if texts.dtype.to_python() is str else texts.to_list()
+        if getattr(getattr(texts, "dtype", None), "storage", None) == "pyarrow":  # pandas
+            return pa.array(texts)
+    if hasattr(texts, "features") and hasattr(texts, "__len__"):  # a Dataset's column is slow to iterate over
+        texts = texts[:]
+    return texts.tolist() if hasattr(texts, "tolist") else list(texts)
+
+
+def as_list(column: Column) -> list[Any]:
+    return column if isinstance(column, list) else column.to_pylist()
+
+
+def as_table(source: Any) -> Mapping[Any, Any]:
+    """Columns by name. Those of tuples or a matrix are named by position, and plain texts are the one column 0."""
+    if isinstance(source, Mapping):
+        return source
+    if (names := getattr(source, "column_names", getattr(source, "columns", None))) is not None:
+        return {str(name): source[name] for name in names}
+    if getattr(source, "ndim", 1) == 2:
+        return dict(enumerate(np.asarray(source).T))
+    rows = as_column(source)
+    if isinstance(rows, list) and rows:
+        if isinstance(rows[0], Mapping) and all(isinstance(row, Mapping) for row in rows):
+            return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))}
+        if isinstance(rows[0], tuple) and all(isinstance(row, tuple) and len(row) == len(rows[0]) for row in rows):
+            return dict(enumerate(zip(*rows, strict=True)))
+    return {0: rows}
+
+
+def parts(sides: list[Column], size: int, most_rows: int = 2**16) -> list[slice]:
+    """Runs of rows with about `size` characters, as judged from a sample."""
+    rows = len(sides[0])
+    if any(len(side) != rows for side in sides):
+        raise UserError("The columns differ in length. Give both texts of each pair.")
+    if isinstance(sides[0], list):
+        sample = sides[0][:: rows // _SAMPLE + 1]
+        mean = sum(len(text) for text in sample if isinstance(text, str)) / max(len(sample), 1)
+    else:
+        mean = sides[0].nbytes / max(rows, 1)
+    step = max(min(int(size / (mean + 8) / len(sides)), most_rows), 1)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def to_utf8(sides: list[Column], rows: slice) -> Utf8:
+    """A missing text counts as empty. A pair's two texts follow each other."""
+    if len(sides) > 1:
+        return _of_strings(list(chain.from_iterable(zip(*(as_list(side[rows]) for side in sides), strict=True))))
+    return _of_strings(sides[0][rows]) if isinstance(sides[0], list) else _of_arrow(sides[0][rows])
+
+
+def _of_strings(texts: list[Any]) -> Utf8:
+    try:
+        encoded = list(map(str.encode, texts))
+    except (TypeError, UnicodeError):
+        encoded = list(map(_encoded, texts))
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    np.fromiter(map(len, encoded), np.int64, len(texts)).cumsum(out=offsets[1:])
+    return Utf8(b"".join(encoded), offsets)
+
+
+def _encoded(text: Any) -> bytes:
+    if text is None or type(text).__name__ == "NAType" or (isinstance(text, float | np.floating) and np.isnan(text)):
+        return b""
+    try:
+        return str.encode(text.decode() if isinstance(text, bytes) else text)
+    except (TypeError, UnicodeError) as error:
+        cause = error if isinstance(error, UnicodeError) else f"it is of type {type(text).__name__}"
+        raise UserError(f"A text is not a valid string ({cause}). Give each text as a str.") from error
+
+
+def _of_arrow(column: Column) -> Utf8:
+    import pyarrow as pa
+
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(column.type) or pa.types.is_nested(column.type):
+        return _of_strings(column.to_pylist())
+    column = column if column.type == pa.string() else column.cast(pa.large_string())
+    column = column.fill_null("") if column.null_count else column
+    _, offsets, content = column.buffers()
+    offsets = np.frombuffer(offsets, np.int32 if column.type == pa.string() else np.int64)
+    return Utf8(memoryview(content or b""), offsets[column.offset :][: len(column) + 1].astype(np.int64))

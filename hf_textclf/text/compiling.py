@@ -1,0 +1,84 @@
+"""Turns Python functions into machine code with numba, once for each machine."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+import xxhash
+from numba.core import event
+
+from hf_textclf.files import cache_folder
+
+logger = logging.getLogger(__name__)
+
+CACHE_LINE = 64
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def helper(function: Function) -> Function:
+    """A part of a kernel. It cannot make arrays, and in return does not count references to those that it is given."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, error_model="numpy")(function)
+
+
+def machine_code(kernel: Any, *examples: Any) -> Callable[..., Any]:
+    """The kernel for arguments like `examples`. It releases the interpreter lock, and does not check their types."""
+    return _compiled(kernel, tuple(map(numba.typeof, examples)))
+
+
+def read_only(values: Any, dtype: Any) -> np.ndarray:
+    """A table for a kernel. It starts at a cache line, since a load that spans two takes twice as long."""
+    values = np.asarray(values, dtype)
+    memory = np.empty(values.nbytes + CACHE_LINE, np.uint8)
+    array = np.ndarray(values.shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+    array[...] = values
+    array.flags.writeable = False  # like a mapped file, or numba would compile again for each
+    return array
+
+
+@cache
+def source_hash() -> str:
+    """Of all the code that makes tables or reads them."""
+    package = Path(__file__).parent.parent
+    paths = sorted([*package.glob("text/*.py"), *package.glob("prediction/kernels/*.py")])
+    return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in paths))
+
+
+@cache
+def _compiled(kernel: FunctionType, signature: tuple[Any, ...]) -> Callable[..., Any]:
+    # numba names its cache files after the function, and would not notice a change to a helper in another file.
+    named = FunctionType(kernel.__code__, kernel.__globals__)
+    named.__qualname__ = f"{kernel.__name__}_{xxhash.xxh3_64_hexdigest(f'{source_hash()}{signature}'.encode())}"
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(named)
+    _enable_caching(dispatcher)
+    with event.install_listener("numba:compile", _Announcer()):
+        return dispatcher.compile(signature)
+
+
+def _enable_caching(dispatcher: Any) -> None:
+    """numba tries the package's folder and then the user's cache folder. Ours comes last, and else none."""
+    usual = numba.config.CACHE_DIR
+    for folder in (usual, str(cache_folder() / "kernels")):
+        numba.config.CACHE_DIR = folder
+        with suppress(RuntimeError):
+            dispatcher.enable_caching()
+            break
+    numba.config.CACHE_DIR = usual
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not _Announcer.announced:
+            _Announcer.announced = True
+            logger.warning("Compiling for this CPU. It takes some seconds, and is kept for next time.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass

@@ -1,0 +1,258 @@
+"""The compiled tokenizer: UTF-8 bytes to symbols, and symbols to token ids.
+
+A symbol is a normalised character, with the flag STARTS if it is the first of a word.
+"""
+
+import json
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from hf_textclf.text.characters import (
+    CHARACTER,
+    CODE_POINTS,
+    ENDS,
+    GUARD_SHIFT,
+    MORE,
+    REACH_SHIFT,
+    SEVERAL,
+    SILENT,
+    STARTS,
+    UNCOVERED,
+    character_table,
+    steps_of,
+)
+from hf_textclf.text.compiling import helper, read_only
+from hf_textclf.text.trie import NONE, ROOT, Trie, build_trie, child, parent
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+NOT_COVERED = -1  # in place of a text's length
+_END = STARTS | CHARACTER  # a symbol that starts a word and is in no token
+_UNKNOWN_PENALTY = 10.0  # Unigram scores an unknown character this far below its rarest token
+
+
+class TokenTables(NamedTuple):
+    characters: np.ndarray
+    trie: Trie
+    unknown: int
+    longest_word: int  # WordPiece reads a longer word as unknown
+    scores: np.ndarray  # Unigram's, by token; empty for other models
+    unknown_score: float
+    word_prefix: int  # the character that Metaspace puts before each word, or 0
+
+
+def token_tables(backend: "Tokenizer") -> TokenTables | None:
+    """None for a tokenizer that the kernel does not cover."""
+    added = backend.get_added_tokens_decoder().values()
+    if backend.num_special_tokens_to_add(False) or not all(t.special and backend.encode_special_tokens for t in added):
+        return None
+    description = json.loads(backend.to_str())
+    model, splitters = description["model"], steps_of(description["pre_tokenizer"])
+    unigram = model["type"] == "Unigram" and not model.get("byte_fallback")
+    prefix = splitters.pop()["replacement"] if unigram and splitters and _marks_every_word(splitters[-1]) else ""
+    if unigram:
+        unknown, scores = model["unk_id"], [score for _, score in model["vocab"]]
+        spellings = {tuple(map(ord, token)): index for index, (token, _) in enumerate(model["vocab"])}
+    elif model["type"] in ("WordPiece", "WordLevel"):
+        unknown, scores, spellings = model["vocab"].get(model["unk_token"]), [], _piece_spellings(model)
+    else:
+        return None
+    characters = character_table(steps_of(description["normalizer"]), splitters, prefix)
+    if characters is None or unknown is None:
+        return None
+    return TokenTables(
+        characters,
+        build_trie(spellings),
+        unknown,
+        min(model.get("max_input_chars_per_word", 2**62), 2**62),
+        read_only(scores, np.float64),
+        min(scores, default=0.0) - _UNKNOWN_PENALTY,
+        ord(prefix or "\0"),
+    )
+
+
+def _marks_every_word(step: dict[str, Any]) -> bool:
+    return step["type"] == "Metaspace" and step["prepend_scheme"] == "always"
+
+
+def _piece_spellings(model: dict[str, Any]) -> dict[tuple[int, ...], int]:
+    """Any token can start a word, and those with WordPiece's prefix can go on with one. WordLevel has none such."""
+    spellings = {}
+    prefix = model.get("continuing_subword_prefix")
+    for token, index in model["vocab"].items():
+        if prefix is not None and token.startswith(prefix):
+            spellings[tuple(map(ord, token.removeprefix(prefix)))] = index
+        if token:
+            spellings[(ord(token[0]) | STARTS, *map(ord, token[1:]))] = index
+    return spellings
+
+
+@register_jitable(error_model="numpy")
+def tokenize(
+    tables: TokenTables, utf8: bytes, offsets: np.ndarray, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+) -> int:
+    """Fills the last three arrays, and counts the texts that are not covered. `ids` needs two places for each byte."""
+    longest = 0
+    for text in range(len(lengths)):
+        longest = max(longest, offsets[text + 1] - offsets[text])
+    symbols = np.empty(longest + 2, np.int32)
+    size = longest + 2 if len(tables.scores) else 0
+    lattice = np.empty(size, np.float64), np.empty(size, np.int32), np.empty(size, np.int32)
+    end = uncovered = 0
+    for text in range(len(lengths)):
+        starts[text] = end
+        count = _normalise(tables.characters, utf8, offsets[text], offsets[text + 1], symbols)
+        if count == NOT_COVERED:
+            lengths[text] = NOT_COVERED
+            uncovered += 1
+            continue
+        if len(tables.scores):
+            end = _unigram(tables, symbols, count, lattice, ids, end)
+        else:
+            end = _word_piece(tables, symbols, count, ids, end)
+        lengths[text] = end - starts[text]
+    return uncovered
+
+
+@helper
+def _normalise(characters: np.ndarray, utf8: bytes, at: int, end: int, symbols: np.ndarray) -> int:
+    """Writes a text's symbols from place 1 on, and returns the place after them. Place 0 is spare."""
+    count, pending, entry = 1, STARTS, 0
+    while at < end:
+        byte = np.int64(utf8[np.uint64(at)])
+        if byte < 0x80:
+            at += 1
+            entry = characters[byte]
+            count, pending = _write(entry, symbols, count, pending)
+            continue
+        code, at = _decode(utf8, at, end)
+        reach = entry >> REACH_SHIFT & 0xFF
+        entry = characters[code] if code < CODE_POINTS else UNCOVERED
+        if entry & UNCOVERED or reach > entry >> GUARD_SHIFT:
+            return NOT_COVERED
+        place = entry & CHARACTER if entry & SEVERAL else code
+        count, pending = _write(characters[place], symbols, count, pending)
+        while characters[place] & MORE:
+            place += 1
+            count, pending = _write(characters[place], symbols, count, pending)
+    symbols[count] = _END
+    return count
+
+
+@helper
+def _decode(utf8: bytes, at: int, end: int) -> tuple[int, int]:
+    """A code point of several bytes, and the place after it."""
+    first = np.int64(utf8[np.uint64(at)])
+    size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
+    if at + size > end:
+        return CODE_POINTS, end
+    code = first & 0x7F >> size
+    for place in range(at + 1, at + size):
+        code = code << 6 | utf8[np.uint64(place)] & 0x3F
+    return code, at + size
+
+
+@helper
+def _write(entry: int, symbols: np.ndarray, count: int, pending: int) -> tuple[int, int]:
+    """`pending` is STARTS between words. It has no branch, since a CPU cannot guess where words end."""
+    symbols[np.uint64(count)] = entry & (CHARACTER | STARTS) | pending
+    ends, silent = (entry & ENDS) >> 1, (entry & SILENT) >> 2  # each is now STARTS or 0
+    return count + (silent == 0), ends | pending & silent
+
+
+@helper
+def _word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.ndarray, end: int) -> int:
+    """Takes the longest token, again and again. A word that cannot be spelled so is one unknown token."""
+    at = word = 1
+    words_first_id = end
+    while at < count:
+        if symbols[np.uint64(at)] & STARTS:
+            word, words_first_id = at, end
+        token, at = _longest_token(tables.trie, symbols, at)
+        if token == NONE or at - word > tables.longest_word:
+            token, end, at = tables.unknown, words_first_id, _word_end(symbols, word)
+        ids[np.uint64(end)] = token
+        end += 1
+    return end
+
+
+@helper
+def _longest_token(trie: Trie, symbols: np.ndarray, at: int) -> tuple[int, int]:
+    """No token has STARTS inside it, so the walk stops at the end of the word."""
+    node = ROOT
+    while True:
+        below = child(trie, node, symbols[np.uint64(at)])
+        if below == NONE:
+            break
+        node, at = below, at + 1
+    while trie.tokens[np.uint64(node)] == NONE and node != ROOT:
+        node = parent(trie, node)
+        at -= 1
+    return trie.tokens[np.uint64(node)], at
+
+
+@helper
+def _word_end(symbols: np.ndarray, word: int) -> int:
+    at = word + 1
+    while not symbols[np.uint64(at)] & STARTS:
+        at += 1
+    return at
+
+
+@helper
+def _unigram(tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray, end: int) -> int:
+    word = 1
+    while word < count:
+        word_end = _word_end(symbols, word)
+        symbols[word] &= CHARACTER
+        if tables.word_prefix:  # it takes the place of a symbol that has been read
+            word -= 1
+            symbols[word] = tables.word_prefix
+        _find_best_path(tables, symbols, word, word_end, lattice)
+        end = _follow_path(tables.unknown, word, word_end, lattice, ids, end)
+        word = word_end
+    return end
+
+
+@helper
+def _find_best_path(tables: TokenTables, symbols: np.ndarray, word: int, word_end: int, lattice: Any) -> None:
+    """Viterbi. For each place in the word: the best score up to there, that path's last token, and where it starts."""
+    best = lattice[0]
+    best[word] = 0
+    for at in range(word + 1, word_end + 1):
+        best[np.uint64(at)] = -np.inf
+    for start in range(word, word_end):
+        node, at = child(tables.trie, ROOT, symbols[np.uint64(start)]), start + 1
+        if node == NONE or tables.trie.tokens[np.uint64(node)] == NONE:
+            _offer(lattice, start, at, tables.unknown, tables.unknown_score)
+        while node != NONE:
+            token = tables.trie.tokens[np.uint64(node)]
+            if token != NONE:
+                _offer(lattice, start, at, token, tables.scores[np.uint64(token)])
+            node, at = child(tables.trie, node, symbols[np.uint64(at)]), at + 1
+
+
+@helper
+def _offer(lattice: Any, start: int, at: int, token: int, score: float) -> None:
+    best, tokens, starts = lattice
+    place, total = np.uint64(at), best[np.uint64(start)] + score
+    if total > best[place]:
+        best[place], tokens[place], starts[place] = total, token, start
+
+
+@helper
+def _follow_path(unknown: int, word: int, at: int, lattice: Any, ids: np.ndarray, end: int) -> int:
+    """Backwards from the word's end. Unknown characters in a row are one token."""
+    _, tokens, starts = lattice
+    first = end
+    while at > word:
+        if tokens[at] != unknown or end == first or ids[end - 1] != unknown:
+            ids[end] = tokens[at]
+            end += 1
+        at = starts[at]
+    for step in range((end - first) // 2):
+        ids[first + step], ids[end - 1 - step] = ids[end - 1 - step], ids[first + step]
+    return end

@@ -1,0 +1,87 @@
+"""Whatever holds the texts, the model reads the same."""
+
+import datasets
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from hf_textclf import UserError
+from hf_textclf.prediction.inputs import sides_of
+from hf_textclf.text.columns import parts, to_utf8
+
+TEXTS = ["é", None, "a text of more than twelve bytes", ""]
+TICKETS = {"id": [1, 2, 3], "subject": ["Hi", None, 7.0], "body": ["there", "alone", ""]}
+WORDS = TICKETS | {"subject": ["Hi", None, "7"]}
+
+
+def read(texts, trained_on=None, pairs=False):
+    sides = sides_of(texts, trained_on or {}, pairs)
+    pieces = [to_utf8(sides, rows) for rows in parts(sides, 50)]
+    return [piece.text(index) for piece in pieces for index in range(len(piece.offsets) - 1)]
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        tuple,
+        iter,
+        lambda texts: [pd.NA if text is None else text for text in texts],
+        lambda texts: np.array([text or "" for text in texts]),
+        lambda texts: np.array(texts, object)[:, None],
+        *(lambda texts, kind=kind: pd.Series(texts, dtype=kind) for kind in (object, "str", "string", "category")),
+        *(
+            lambda texts, kind=kind: pa.array(["x", *texts], kind)[1:]
+            for kind in ("string", "large_string", "string_view")
+        ),
+        lambda texts: pa.chunked_array([texts[:1], [], texts[1:]], pa.string()),
+        lambda texts: pa.array(texts).dictionary_encode(),
+        pl.Series,
+        lambda texts: pl.Series(texts, dtype=pl.Categorical),
+        lambda texts: datasets.Dataset.from_dict({"text": texts})["text"],
+        lambda texts: pd.DataFrame({"any name": texts}),
+        lambda texts: [{"text": text, "id": 1} for text in texts],
+    ],
+)
+def test_a_column(holder):
+    assert read(holder(TEXTS)) == [text or "" for text in TEXTS]
+
+
+def test_arrows_bytes_are_not_copied():
+    column = pa.array(["first", "second"])
+    assert pa.py_buffer(to_utf8([column], slice(1, 2)).content).address == column.buffers()[2].address
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TICKETS,
+        pd.DataFrame(TICKETS),
+        pl.DataFrame(WORDS),
+        pa.table(WORDS),
+        datasets.Dataset.from_dict(WORDS),
+        pd.DataFrame(TICKETS).to_dict("records"),
+        list(zip(TICKETS["subject"], TICKETS["body"], strict=True)),
+    ],
+    ids=type,
+)
+def test_the_columns_of_training_are_joined_or_paired(table):
+    assert read(table, {"text": ["subject", "body"]}) == ["Hi there", "alone", "7"]
+    assert read(table, {"text": ["subject"], "text_pair": ["body"]}, True) == ["Hi", "there", "", "alone", "7", ""]
+
+
+@pytest.mark.parametrize(
+    "wrong", ["one", [1, 2], ["\ud800"], [["a", "b"]], np.array([["a", "b"]]), None, {"text": "a"}]
+)
+def test_what_is_not_a_list_of_texts_is_refused(wrong):
+    with pytest.raises(UserError):
+        read(wrong)
+
+
+def test_a_missing_column_is_named():
+    with pytest.raises(UserError, match="'subject', 'body'"):
+        read({"subject": ["Hi"]}, {"text": ["subject", "body"]})
+    with pytest.raises(UserError, match="compares two texts"):
+        read(["alone"], pairs=True)
+    assert read([], pairs=True) == []

@@ -1,0 +1,85 @@
+"""The machine code must give what the definitions give."""
+
+import numpy as np
+import pytest
+import torch
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
+from variants import VOCAB, every_family, every_variant, tiny_model
+
+from hf_textclf import Predictor
+from hf_textclf.prediction.compiled import has_kernel
+
+LENGTHS = [0, 1, 2, 3, 4, 5, 7, 9, 17, 40, 150]
+PATHS = {"ngram_buckets": 64, "mean_path": True, "unk_token_id": 1}
+
+
+def tokenizer():
+    backend = Tokenizer(models.WordLevel({f"w{index}": index for index in range(VOCAB)}, "w1"))
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    return PreTrainedTokenizerFast(tokenizer_object=backend, split_special_tokens=True)
+
+
+def texts(seed=0):
+    generator = np.random.default_rng(seed)
+    made = [" ".join(f"w{index}" for index in generator.integers(1, VOCAB, length)) for length in LENGTHS]
+    return [*generator.permutation(made).tolist(), "unknown words", "w5 \U00020000 w6"]
+
+
+def assert_kernel_agrees(model, inputs, tolerance=2e-3):
+    model.config.fast_layers = False
+    definition, kernel = Predictor.from_model(model, tokenizer()), Predictor.from_model(model, tokenizer())
+    kernel.freeze()
+    assert (kernel._compiled is not None) == has_kernel(model.config)
+    expected, found = definition.score(inputs), kernel.score(inputs)
+    np.testing.assert_allclose(found.logits, expected.logits, atol=tolerance)
+    np.testing.assert_array_equal([found.readable, found.truncated], [expected.readable, expected.truncated])
+    ids = kernel.encoder.encode_all(inputs)
+    np.testing.assert_allclose(kernel.path_logits(ids)[0], definition.path_logits(ids)[0], atol=2 * tolerance)
+    if kernel._compiled:
+        np.testing.assert_array_equal(found.logits, np.concatenate([kernel.score([each]).logits for each in inputs]))
+    return found
+
+
+@every_variant
+def test_each_option(family, options):
+    assert_kernel_agrees(tiny_model(family, **options), texts())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"problem_type": "multi_label_classification"},
+        {"num_labels": 1, "target_mean": 3, "target_std": 0.5},
+        {"num_labels": 70, "path_weights": [0.2, 1.1, -0.5]},
+        {"ngram_buckets": 16},  # fewer than there are tokens
+        {"num_filters": 130, "kernel_sizes": [3, 3], "embedding_scale": 0.2},
+        {"pooling": "mean", "hidden_act": "tanh", "convolution": "narrow", "batch_norm": True},
+    ],
+    ids=str,
+)
+def test_each_kind_of_head_and_filter(options):
+    assert_kernel_agrees(tiny_model("cnn", **PATHS | options), texts())
+
+
+@every_family
+def test_pairs_and_a_length_limit(family):
+    pairs = [*zip(texts(0), texts(1), strict=True), ("", "w3"), ("w4", "\U00020000")]
+    found = assert_kernel_agrees(tiny_model(family, **PATHS, text_pairs=True, max_tokens=9), pairs, 1e-2)
+    assert found.truncated.tolist() == [max(len(text.split()) for text in pair) > 9 for pair in pairs]
+
+
+def test_the_largest_sums_do_not_overflow():
+    model = tiny_model("cnn", kernel_sizes=[7])
+    with torch.no_grad():
+        model.model.embeddings.weight[5] = 3
+        model.model.stacks[0][0].convolution.weight.fill_(1)
+    assert_kernel_agrees(model, ["w5 " * 9, "w6"], 0.1)  # of logits near 200
+
+
+def test_ids_beyond_the_vocabulary_are_refused():
+    predictor = Predictor.from_model(tiny_model("cnn"), tokenizer())
+    predictor.freeze()
+    ids = predictor.encoder.encode_all(["w2"])
+    with pytest.raises(ValueError, match="vocabulary"):
+        predictor.score_ids(ids.from_lists([[VOCAB]]))
