@@ -2,9 +2,10 @@
 
 import re
 
-from hf_textclf.data.options import ReadOptions, column_choices
+from hf_textclf.data.options import ReadOptions, column_choices, spelled_character
 from hf_textclf.data.values import name_key
 
+DELIMITERS = "\t,;|"
 # A column with one of these names wins over the other known names beside it.
 BEST_TEXT_NAMES = frozenset({"text", "texts", "文本"})
 BEST_LABEL_NAMES = frozenset({"label", "labels", "标签", "標籤"})
@@ -59,6 +60,29 @@ def is_column_name(cell: str, options: ReadOptions) -> bool:
     """Whether this is a usual name of a text, label or id column, or one that the user asked for."""
     given = [options.text_column, options.text_pair_column, options.label_column, options.weight_column]
     asked = [name for columns in given if columns is not None for name in (str(columns), *column_choices(columns))]
+    asked += [*options.as_trained.get("text", []), *options.as_trained.get("text_pair", [])]
     if any(name_key(cell) == name_key(name) for name in asked if not name.isdecimal()):
         return True
     return is_named(cell, TEXT_NAMES) or is_named(cell, LABEL_NAMES) or name_key(cell) == "id"
+
+
+def find_name(choice: str, names: list[str]) -> str | None:
+    """The column or sheet that the user means by a name, in any letter case, or by a position."""
+    alike = [name for name in names if name_key(name) == name_key(choice)]
+    return (
+        choice if choice in names else next(iter(alike or (names[int(choice) :] if choice.isdecimal() else [])), None)
+    )
+
+
+def evident_delimiter(head: str, options: ReadOptions) -> str | None:
+    """The delimiter that the user named, that stands between known column names, or a tab on most lines."""
+    if options.delimiter:
+        return spelled_character(options.delimiter)
+    lines = [line for line in head.split("\n") if line.strip()]
+    for delimiter in DELIMITERS if lines else "":
+        cells = [cell.strip('"') for cell in lines[0].split(delimiter, 1000)]
+        known = [is_column_name(cell, options) for cell in cells]
+        like_names = all(could_be_name(cell) and not cell.startswith(" ") for cell in cells)  # unlike "Review, please"
+        if len(cells) > 1 and (sum(known) > 1 or (any(known) and like_names)):
+            return delimiter
+    return "\t" if sum("\t" in line.lstrip() for line in lines) > max(1, 0.75 * len(lines)) else None

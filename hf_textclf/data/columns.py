@@ -11,7 +11,6 @@ from hf_textclf.data import column_names as known
 from hf_textclf.data.messages import quoted
 from hf_textclf.data.options import ReadOptions, column_choices
 from hf_textclf.data.table import Table, is_list, to_strings
-from hf_textclf.data.texts import rejoin_overlong
 from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
 
@@ -68,9 +67,9 @@ class ColumnChooser:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table = table
         self._options = options
-        first = table.peek()
+        first = table.first
         if table.delimiter == " ":  # nearly every row runs over, by the words of its text
-            first = rejoin_overlong(first, table, first.cells.column_names[-1])
+            first = first.rejoined(first.cells.column_names[-1], " ")
         rows = np.setdiff1d(np.arange(len(first.cells)), list(first.overlong))
         rows = rows if len(rows) else np.arange(len(first.cells))
         # At random, since a regular stride could fall in step with the order of the classes.
@@ -109,7 +108,12 @@ class ColumnChooser:
     def _texts(self, pair: list[str]) -> list[str]:
         if self._options.text_column is not None:
             return self._asked(self._options.text_column, "--text-column")
-        labels = [*map(self._find, column_choices(self._options.label_column)), *pair, *self.weight(required=False)]
+        labels = [
+            *map(self._find, column_choices(self._options.label_column)),
+            *pair,
+            *self.weight(required=False),
+            *self._table.label_columns,
+        ]
         if usual := self._as_trained("text", labels):
             return usual
         columns = [column for column in self._columns if column.name not in labels]
@@ -139,6 +143,8 @@ class ColumnChooser:
         if usual := self._as_trained("label", texts):
             return usual
         others = [column for column in self._columns if column.name not in texts]
+        if told := [column for column in others if column.name in self._table.label_columns]:
+            return self._only(told)
         if best := _named_exactly(others, known.BEST_LABEL_NAMES):
             return self._only(best)
         filled = [column for column in others if column.values]
@@ -169,12 +175,7 @@ class ColumnChooser:
         return [candidates[0].name]
 
     def _find(self, choice: str) -> str | None:
-        if choice in self.names:
-            return choice
-        alike = [name for name in self.names if name_key(name) == name_key(choice)]
-        if not alike and choice.isdecimal():
-            alike = self.names[int(choice) :]
-        return alike[0] if alike else None
+        return known.find_name(choice, self.names)
 
     def _asked(self, given: object, flag: str) -> list[str]:
         if isinstance(given, str) and (whole := self._find(given)):  # a name may have a comma in it
@@ -204,9 +205,9 @@ def _filled_values(column: pa.Array) -> list[str]:
 
 def _named_exactly(columns: list[_Column], names: frozenset[str]) -> list[_Column]:
     named = [column for column in columns if name_key(column.name) in names]
-    # unique_names turns a second "label" into "label_2", and which of them is meant is not evident.
-    copies = {f"{first.name}_{position}" for first in named for position in range(len(columns) + 2)}
-    return named + [column for column in columns if column.name in copies]
+    # Beside "text_2" or "text_b", the choice is not evident. unique_names turns a second "label" into "label_2".
+    twins = [re.compile(rf"{re.escape(first.name)}(_\d+|_?[2bB])") for first in named]
+    return named + [column for column in columns if any(twin.fullmatch(column.name) for twin in twins)]
 
 
 def _without_classes(columns: list[_Column]) -> list[_Column]:
@@ -217,5 +218,8 @@ def _without_classes(columns: list[_Column]) -> list[_Column]:
         for column in columns
         if longest is None
         or column is longest
-        or not (column.variety <= 0.7 * longest.variety or (len(columns) == 2 and column.length * 4 < longest.length))
+        or not (
+            (column.variety <= 0.7 * longest.variety and column.length < 30)
+            or (len(columns) == 2 and column.length * 4 < longest.length)
+        )
     ]

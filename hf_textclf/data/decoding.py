@@ -1,96 +1,114 @@
-"""A file's bytes as text."""
+"""A file's bytes as lines of UTF-8. This imports without pyarrow."""
 
 import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 import chardet
-import numpy as np
-import pyarrow as pa
 
-from hf_textclf.data.messages import first_line
-from hf_textclf.data.options import MAX_LINE_SIZE
-from hf_textclf.errors import UserError
+from hf_textclf.data.options import MAX_LINE_SIZE, ReadOptions
+from hf_textclf.errors import UserError, one_line
 
-# Left to choose among every encoding, chardet misreads short cp1252 files. GB18030 includes GBK.
-LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252")
 BLOCK_SIZE = 7_000_000  # about as much text as prediction takes at a time
 _HEAD_SIZE = 200_000
-_EVIDENCE_BYTES = 200_000
 
 
-@contextmanager
-def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
-    """The file's content, decompressed if it is gzip."""
-    try:
-        with path.open("rb") as file:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"Cannot read {name}: {first_line(error)}. Check the file, or copy it again.") from None
+def detect_encoding(stream: IO[bytes]) -> str | None:
+    """ASCII lines read the same in every encoding, and many of them would drown the lines that tell."""
+    blocks = iter(lambda: stream.read(2**16) + stream.readline(2**16), b"")
+    lines = (line for block in filter(_tells, blocks) for line in filter(_tells, block.splitlines(keepends=True)))
+    content = b"".join(islice(lines, 1000))
+    content += bytes(-len(content) % 4 * (b"\0" in content))  # the rest of a line end in UTF-16 or UTF-32
+    choices: Any = {"prefer_superset": True, "compat_names": False, "no_match_encoding": None}
+    return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, **choices)["encoding"]
 
 
-def _evidence(stream: IO[bytes]) -> bytes:
-    """The lines that are not ASCII, however late they come. Among many English ones, GBK passes for cp1252."""
-    evidence = b""
-    while len(evidence) < _EVIDENCE_BYTES and (stretch := stream.read(4096) + stream.readline(_EVIDENCE_BYTES)):
-        if b"\0" in stretch:  # UTF-16 or binary, which has no lines to pick from
-            evidence += stretch
-        elif not stretch.isascii():
-            evidence += b"".join(line for line in stretch.splitlines(keepends=True) if not line.isascii())
-    return evidence
+def _tells(content: bytes) -> bool:
+    return not content.isascii() or b"\0" in content
 
 
-class TextFile:
-    def __init__(self, path: Path, name: str, encoding: str | None) -> None:
-        self.path = path
-        self.name = name
-        self.encoding = encoding or self._detect_encoding()
+def format_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
-    def _detect_encoding(self) -> str:
-        with open_bytes(self.path, self.name) as stream:
-            evidence = _evidence(stream)
-        found = chardet.detect(evidence, include_encodings=LIKELY_ENCODINGS, compat_names=False, no_match_encoding=None)
-        if found["encoding"] is None:
-            raise UserError(
-                f"{self.name} is a binary file, or text in an unusual or damaged encoding. "
-                "Give a CSV, TSV, xlsx, JSON or Parquet file, or name the encoding with --encoding."
-            )
-        return found["encoding"]
+
+@dataclass
+class File:
+    path: Path
+    name: str
+    options: ReadOptions
+    labelled: bool = True  # else it is texts to predict for, and may be plain lines
+
+    @contextmanager
+    def open_bytes(self) -> Iterator[Any]:
+        try:
+            with self.path.open("rb") as file:
+                yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"Cannot read {self.name}: {one_line(error)}. Check the file, or copy it again.") from None
+
+    def starts_with(self, *signatures: bytes) -> bool:
+        with self.open_bytes() as stream:
+            return stream.read(8).startswith(signatures)
+
+    @cached_property
+    def encoding(self) -> str:
+        with self.open_bytes() as stream:
+            if found := self.options.encoding or detect_encoding(stream):
+                return found
+        raise UserError(
+            f"{self.name} is a binary file, or damaged. Give a table, or name its encoding with --encoding."
+        )
 
     @cached_property
     def head(self) -> str:
         """The first lines, enough to tell the format and the layout."""
-        with self.open() as lines:
-            return lines.read_block(_HEAD_SIZE).decode()
+        with self.open() as read:
+            return read(_HEAD_SIZE).decode()
+
+    def text(self) -> str:
+        return b"".join(self.blocks()).decode()
+
+    def blocks(self, trim_end: bool = False) -> Iterator[bytes]:
+        with self.open(trim_end) as read:
+            yield from iter(read, b"")
 
     @contextmanager
-    def open(self) -> Iterator["Utf8Lines"]:
-        with open_bytes(self.path, self.name) as binary:
+    def open(self, trim_end: bool = False) -> Iterator[Callable[..., bytes]]:
+        """read(size), which gives that much and the rest of the line. With trim_end, closing empty lines are left."""
+        with self.open_bytes() as binary:
             try:
                 text = io.TextIOWrapper(binary, self.encoding, newline="\n")
-            except LookupError:
-                raise UserError(f"--encoding {self.encoding} is unknown. Try utf-8, utf-16, gbk or cp1252.") from None
-            try:
-                yield Utf8Lines(_from_the_start(text, binary), self.name)
+                yield partial(self._read, _from_the_start(text, binary), trim_end)
             except UnicodeError:
-                raise UserError(
-                    f"{self.name} is not valid {self.encoding} at line {self._first_undecodable_line():,}. "
-                    "Name its encoding with --encoding, or save it again as UTF-8."
-                ) from None
+                binary.seek(0)
+                number, lines = 1, enumerate(io.TextIOWrapper(binary, self.encoding, "replace", "\n"), 1)
+                with suppress(UnicodeError):  # of UTF-16 without its byte-order mark
+                    number = next((number for number, line in lines if "\ufffd" in line), 1)
+                remedy = "Name its encoding with --encoding, or save it again as UTF-8."
+                raise UserError(f"{self.name} is not valid {self.encoding} at line {number:,}. {remedy}") from None
 
-    def _first_undecodable_line(self) -> int:
-        with open_bytes(self.path, self.name) as binary:
-            lines = io.TextIOWrapper(binary, self.encoding, errors="replace", newline="\n")
-            try:
-                return next((number for number, line in enumerate(lines, 1) if "\ufffd" in line), 1)
-            except UnicodeError:  # UTF-16 without its byte-order mark
-                return 1
+    def _read(self, stream: Any, trim_end: bool, size: int | None = None) -> bytes:
+        import pyarrow as pa
+
+        block, rest = stream.read(BLOCK_SIZE if size is None else size), stream.readline(MAX_LINE_SIZE + 1)
+        if len(rest) > MAX_LINE_SIZE:
+            raise UserError(f"{self.name} has a line of over {MAX_LINE_SIZE // 10**6} MB. Give each row its own line.")
+        block = (block + rest).encode() if isinstance(block, str) else block + rest
+        try:
+            pa.scalar(block).cast(pa.string())  # several times as fast as decoding it
+        except pa.ArrowInvalid:
+            raise UnicodeError from None
+        block = block.rstrip(b"\r\n") if trim_end and not rest else block
+        block = block + b"\n" if block and not block.endswith(b"\n") else block
+        return block.replace(b"\r\n", b"\n") if b"\r" in block else block
 
 
 def _from_the_start(text: io.TextIOWrapper, binary: IO[bytes]) -> IO[str] | IO[bytes]:
@@ -100,53 +118,8 @@ def _from_the_start(text: io.TextIOWrapper, binary: IO[bytes]) -> IO[str] | IO[b
     # A lone CR ends a line only in a file without LF. Elsewhere it is part of a text.
     if "\r" in start and "\n" not in start.rstrip("\n"):
         text.reconfigure(newline=None)
-    elif codecs.lookup(text.encoding).name in ("utf-8", "utf-8-sig"):
-        # Arrow wants UTF-8 too. Decoding and encoding again would be a third of the reading time.
+    elif codecs.lookup(text.encoding).name in ("utf-8", "utf-8-sig"):  # which is what Arrow wants
         binary.seek(3 if binary.read(3) == codecs.BOM_UTF8 else 0)
         return binary
-    if start.startswith("\ufeff"):
-        text.read(1)
+    text.read(start.startswith("\ufeff"))
     return text
-
-
-class Utf8Lines:
-    """Reads whole lines as valid UTF-8, with LF for CRLF."""
-
-    def __init__(self, stream: IO[str] | IO[bytes], name: str) -> None:
-        self._stream = stream
-        self._name = name
-
-    def read_line(self) -> str:
-        return self._rest_of_line().decode().replace("\r\n", "\n")
-
-    def read_block(self, size: int | None = None, *, trim_end: bool = False) -> bytes:
-        """Lines that each end in LF: all for a size of -1, none at the end. trim_end drops closing empty lines."""
-        block = _as_utf8(self._stream.read(size or BLOCK_SIZE))
-        rest = self._rest_of_line()
-        block += rest
-        if trim_end and not rest:
-            block = block.rstrip(b"\r\n")
-        if block and not block.endswith(b"\n"):
-            block += b"\n"
-        try:
-            pa.scalar(block).cast(pa.string())
-        except pa.ArrowInvalid:
-            raise UnicodeError from None
-        return block.replace(b"\r\n", b"\n") if b"\r" in block else block
-
-    def _rest_of_line(self) -> bytes:
-        line = self._stream.readline(MAX_LINE_SIZE + 1)
-        if len(line) > MAX_LINE_SIZE:
-            raise UserError(
-                f"{self._name} has a line of over {MAX_LINE_SIZE // 10**6} MB. Put each row on its own line."
-            )
-        return _as_utf8(line)
-
-
-def _as_utf8(piece: str | bytes) -> bytes:
-    return piece.encode() if isinstance(piece, str) else piece
-
-
-def count_lines(block: bytes) -> int:
-    """Several times as fast as bytes.count."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

@@ -13,9 +13,9 @@ from hf_textclf.data.columns import ColumnChooser, NoLabelsError
 from hf_textclf.data.label_cells import LabelCells, Labels
 from hf_textclf.data.messages import counted, listed, listed_quoted, quoted
 from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.rows import describe_reading, rejoin_overlong, texts_in
 from hf_textclf.data.storage import store, take_rows
 from hf_textclf.data.table import Chunk, Table, is_blank, to_strings
-from hf_textclf.data.texts import describe_reading, rejoin_overlong, texts_in
 from hf_textclf.errors import UserError
 
 logger = logging.getLogger(__name__)

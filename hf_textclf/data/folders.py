@@ -1,17 +1,16 @@
-"""Folders: of train, validation and test files, or with one sub-folder per class."""
+"""Folders: of train, validation and test files, of part files, or with one sub-folder per class."""
 
 import logging
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
-import pyarrow as pa
-
-from hf_textclf.data.decoding import BLOCK_SIZE, TextFile
-from hf_textclf.data.files import TABLE_SUFFIXES, format_suffix
+from hf_textclf.data.decoding import File, format_suffix
+from hf_textclf.data.labels import natural_order
 from hf_textclf.data.messages import counted, listed_quoted
 from hf_textclf.data.options import ReadOptions
-from hf_textclf.data.table import Table, numbered
+from hf_textclf.data.table import Table, from_records, numbered
 from hf_textclf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -21,8 +20,14 @@ SPLIT_NAMES = {
     "validation": ("validation", "valid", "val", "dev", "eval"),
     "test": ("test", "testing"),
 }
+TABLE_SUFFIXES = {
+    f".{end}"
+    for end in ["csv", "tsv", "tab", "psv", "json", "jsonl", "ndjson", "parquet", "xlsx", "xlsm", "xls", "ods"]
+}
 DATA_SUFFIXES = TABLE_SUFFIXES | {".txt"}
 _SHARD = re.compile(r"-\d+-of-\d+")
+# As Spark, Dask, pyarrow (for pandas) and datasets name the pieces of one table.
+_PART = re.compile(r"part[-._]?\d|\d+\.part|[\da-f]{32}-\d|.*-\d+-of-\d+")
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 
 
@@ -42,6 +47,8 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
     # Among other folders, "training" or "test" is a class.
     if splits and (len(folders) <= len(splits) or not all(map(_holds_only_texts, splits.values()))):
         return splits
+    if parts := part_files(folder):
+        return {"train": parts}
     if folders == [folder / "data"]:  # as in a clone of a Hub dataset
         return find_splits(folders[0])
     if folders:
@@ -54,6 +61,20 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
     return {"train": files}
 
 
+def part_files(folder: Path) -> list[Path]:
+    """The pieces of one table, in order, also from folders named `column=value`. Empty if it holds anything else."""
+    entries = {path.name: path for path in _entries(folder) if not path.name.startswith("_")}
+    if all(path.is_dir() and "=" in name for name, path in entries.items()):
+        return [part for name in natural_order(entries) for part in part_files(entries[name])]
+    tables = [
+        name for name in natural_order(entries) if _PART.match(name) or format_suffix(entries[name]) in DATA_SUFFIXES
+    ]
+    are_parts = (
+        all(map(_PART.match, tables)) and len({_SHARD.split(name)[0] for name in tables if _SHARD.search(name)}) < 2
+    )
+    return [entries[name] for name in tables if are_parts and entries[name].is_file() and entries[name].stat().st_size]
+
+
 def _holds_only_texts(paths: list[Path]) -> bool:
     return paths[0].is_dir() and all(path.is_file() for path in _entries(paths[0]))
 
@@ -62,7 +83,7 @@ def _split_paths(entries: list[Path], split: str) -> list[Path]:
     names = SPLIT_NAMES[split]
     if folders := [path for path in entries if path.is_dir() and path.name.lower() in names]:
         inside = [path for path in _entries(folders[0]) if format_suffix(path) in TABLE_SUFFIXES]
-        return inside or folders[:1]
+        return part_files(folders[0]) or inside or folders[:1]
     files = [
         path
         for path in entries
@@ -85,27 +106,10 @@ def read_class_folders(root: Path, options: ReadOptions) -> Table:
     classes = [path for path in entries if path.is_dir() and path.name not in ("unsup", "unlabelled", "unlabeled")]
     if left_out := [path.name for path in entries if path not in classes]:
         logger.info("%s: left out %s, which are in no class.", root, listed_quoted(left_out))
-    encodings: set[str] = set()
-
-    def parts() -> Iterator[pa.Table]:
-        rows: list[dict[str, str]] = []
-        size = 0
-        for folder in classes:
-            for path in _text_files(folder):
-                file = TextFile(path, str(path), options.encoding)
-                with file.open() as stream:
-                    text = stream.read_block(-1).decode().rstrip("\n")
-                encodings.add(file.encoding)
-                rows.append({"text": text, "label": folder.name})
-                size += len(text)
-                if size > BLOCK_SIZE:
-                    yield pa.Table.from_pylist(rows)
-                    rows, size = [], 0
-        table.encoding = ", ".join(sorted(encodings))
-        yield pa.Table.from_pylist(rows)
-
-    table = Table(str(root), "one folder per class", numbered(parts()), row_word="file")
-    return table
+    files = ((folder.name, File(path, str(path), options)) for folder in classes for path in _text_files(folder))
+    rows = ({"text": file.text().rstrip("\n"), "label": label} for label, file in files)
+    parts = map(from_records, iter(lambda: list(islice(rows, 1000)), []))
+    return Table(str(root), "one folder per class", numbered(parts), row_word="file", is_typed=False)
 
 
 def _text_files(folder: Path) -> Iterator[Path]:

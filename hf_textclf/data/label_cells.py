@@ -51,7 +51,9 @@ class LabelCells:
         """The code of each wanted row's cell."""
         lines = chunk.lines[wanted]
         columns = [chunk.column(name).filter(wanted) for name in self._columns]
-        self._may_be_numbers |= chunk.has_numbers(self._columns[0])
+        kinds = [part.type for part in columns[0].type] if pa.types.is_union(columns[0].type) else [columns[0].type]
+        self._may_be_numbers |= any(pa.types.is_floating(kind) or pa.types.is_decimal(kind) for kind in kinds)
+        columns = [to_strings(column) if pa.types.is_union(column.type) else column for column in columns]
         cells, indices = self._ticked(columns, lines) if len(columns) > 1 else self._distinct(columns[0])
         first_lines = np.zeros(len(cells), np.int64)
         first_lines[indices[::-1]] = lines[::-1]
@@ -183,11 +185,9 @@ class LabelCells:
     def _separator(self, cells: list[str]) -> str | None:
         if self._options.label_separator:
             return spelled_character(self._options.label_separator)
-        marks = filter(
-            None, [self._table.label_separator, self._options.as_trained.get("label_separator"), *_SEPARATORS]
-        )
+        marks = filter(None, [self._options.as_trained.get("label_separator"), *_SEPARATORS])
         separator = next((mark for mark in marks if any(mark in cell for cell in cells)), None)
-        if separator in (None, self._table.label_separator) or self._options.problem_type == "multi":
+        if separator is None or self._options.problem_type == "multi":
             return separator
         # Labels recur in other combinations. The words of a class such as "Food, Drink" do not.
         combinations = {frozenset(map(name_key, _split(cell, separator))) for cell in cells}

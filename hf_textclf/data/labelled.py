@@ -1,7 +1,7 @@
 """Labelled texts, as training and evaluation get them."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from hf_textclf.data.examples import ExampleReader, Reading
-from hf_textclf.data.in_memory import class_names, read_lists
+from hf_textclf.data.in_memory import read_lists
 from hf_textclf.data.labels import REGRESSION_NAMES, LabelSpace, natural_order
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.data.options import ProblemType, ReadOptions
@@ -20,8 +20,6 @@ from hf_textclf.data.storage import take_rows
 from hf_textclf.data.table import Table
 from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
-
-__all__ = ["LabelledData", "class_names", "from_lists", "from_table"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,27 +117,42 @@ class LabelledData:
     @cached_property
     def text_keys(self) -> np.ndarray:
         """A 64-bit hash of each text or pair, equal for those that differ only in letter case, width or spacing."""
-        return self._hash_texts(name_key)
+        return np.concatenate([np.zeros(0, "<u8"), *(_hashes(_keys(chunk)) for chunk in self._whole_texts().chunks)])
 
-    def _hash_texts(self, normalise: Callable[[str], str]) -> np.ndarray:
-        column = pc.binary_join_element_wise(*self.inputs.columns, " \0 ") if self.has_pairs else self.texts
-        texts = (text for chunk in column.chunks for text in chunk.to_pylist())
-        return np.fromiter((xxhash.xxh3_64_intdigest(normalise(text).encode()) for text in texts), "<u8", len(self))
+    def _whole_texts(self) -> pa.ChunkedArray:
+        return pc.binary_join_element_wise(*self.inputs.columns, " \0 ") if self.has_pairs else self.texts
 
     def select(self, indices: Iterable[int]) -> "LabelledData":
         rows = np.asarray(indices if isinstance(indices, np.ndarray) else list(indices))
         # Indexing a range checks the bounds, and resolves negative indices and masks.
-        return replace(self, table=take_rows(self.table, np.arange(len(self))[rows] if len(rows) else rows))
+        rows = np.arange(len(self))[rows if len(rows) else []]
+        selected = replace(self, table=take_rows(self.table, rows))
+        if "text_keys" in vars(self):
+            vars(selected)["text_keys"] = self.text_keys[rows]
+        return selected
 
     def fingerprint(self) -> str:
         """A hash of the rows in order, whatever file, process or chunks they came from."""
         rows, labels = self.label_occurrences()
         encoded = labels.dictionary_encode()
         digest = xxhash.xxh3_128(json.dumps([self.problem_type, encoded.dictionary.to_pylist()]).encode())
-        for numbers in (self._hash_texts(str), rows, encoded.indices.to_numpy()):
+        for numbers in (*map(_hashes, self._whole_texts().chunks), rows, encoded.indices.to_numpy()):
             digest.update(numbers.astype("<u8").tobytes())
         digest.update(b"" if self.weights is None else self.weights.tobytes())
         return digest.hexdigest()
+
+
+def _keys(texts: pa.Array) -> pa.Array:
+    """`name_key` of each text. Arrow does it for plain ASCII, several times as fast."""
+    keys = pc.ascii_trim_whitespace(pc.ascii_lower(texts))
+    is_other = pc.match_substring_regex(keys, "[^ -~]|  ")
+    return pc.replace_with_mask(
+        keys, is_other, pa.array(map(name_key, texts.filter(is_other).to_pylist()), pa.string())
+    )
+
+
+def _hashes(texts: pa.Array) -> np.ndarray:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, texts.cast(pa.binary()).to_pylist()), "<u8", len(texts))
 
 
 def from_table(table: Table, options: ReadOptions, like: Reading | None = None) -> LabelledData:

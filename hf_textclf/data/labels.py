@@ -1,5 +1,6 @@
 """Label names, and their numbering for a model."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,6 +32,17 @@ def natural_order(names: Iterable[str]) -> tuple[str, ...]:
         return 1, [float(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
 
     return tuple(sorted(names, key=key))
+
+
+def likely_typos(counts: dict[str, int]) -> dict[str, str]:
+    """Each rare label that is spelt almost as a common one. "class1" and "class12" differ on purpose."""
+    names, found = sorted(counts, key=counts.__getitem__), {}
+    for rare in names[:100]:
+        usual = [name for name in names[-500:] if counts[name] >= 5 * counts[rare] and counts[rare] <= 20]
+        for name in difflib.get_close_matches(rare, usual, 1, 0.85 if len(rare) > 8 else 0.65):
+            if re.findall(r"\d+", name) == re.findall(r"\d+", rare):
+                found[rare] = name
+    return found
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 import logging
 import re
-from dataclasses import dataclass
 from statistics import median, median_high
 
 from hf_textclf.data.column_names import could_be_name, is_column_name
+from hf_textclf.data.decoding import File
 from hf_textclf.data.messages import counted, listed_quoted
 from hf_textclf.data.options import ReadOptions, spelled_character
 from hf_textclf.data.table import unique_names
@@ -22,16 +22,6 @@ _NO_NUMBER = re.compile(r"n/?a|nan|null|none|-?inf(inity)?|#\S+[!?a]|[-?]", re.I
 Row = list[str]
 
 
-@dataclass(frozen=True)
-class Layout:
-    names: list[str]
-    header_row: int | None
-
-    @property
-    def first_data_row(self) -> int:
-        return 0 if self.header_row is None else self.header_row + 1
-
-
 def used_width(row: Row) -> int:
     width = len(row)
     while width and not row[width - 1].strip():
@@ -39,35 +29,28 @@ def used_width(row: Row) -> int:
     return width
 
 
-def find_layout(rows: list[Row], options: ReadOptions, name: str) -> Layout:
-    """The layout that the first rows show."""
-    header_row = _find_header(rows, options, name) if any(map(used_width, rows)) else None
+def find_layout(rows: list[Row], file: File) -> tuple[list[str], int]:
+    """The columns' names, and the index of the first row of data, which is 0 if there is no header."""
+    if not any(map(used_width, rows)):
+        return ["text"], len(rows)
+    header_row = _find_header(rows, file.options, file.name)
     if header_row is None:
+        # Delimiters inside texts lengthen rows, so the shorter rows show the real number of columns.
+        lengths = sorted(len(row) for row in rows if used_width(row))
+        # A second column counts however sparse it is: most rows may be waiting for their label.
+        width = min(lengths[len(lengths) // 3], max(_commonly_used_width(rows), min(2, max(map(used_width, rows)))))
         # Spaces can only set a label off from the words of its text.
-        is_spaced = spelled_character(options.delimiter or "") == " "
-        return Layout(unique_names([""] * (2 if is_spaced else _width_without_header(rows))), None)
+        return unique_names([""] * (2 if spelled_character(file.options.delimiter or "") == " " else width)), 0
     if title := [row for row in rows[:header_row] if used_width(row)]:
-        logger.info("%s: skipped %s above the header.", name, counted(len(title), "row"))
+        logger.info("%s: skipped %s above the header.", file.name, counted(len(title), "row"))
     header = rows[header_row]
-    width = max(used_width(header), min(len(header), _commonly_used_width(rows[header_row + 1 :])))
-    return Layout(unique_names(header[:width]), header_row)
+    return unique_names(header[: max(used_width(header), _commonly_used_width(rows[header_row + 1 :]))]), header_row + 1
 
 
 def _commonly_used_width(rows: list[Row]) -> int:
     """Leaves out unnamed columns that are empty, or that only the odd damaged row reaches."""
     widths = sorted(filter(None, map(used_width, rows)))
     return widths[len(widths) * 3 // 4] if widths else 1
-
-
-def _width_without_header(rows: list[Row]) -> int:
-    # Delimiters inside texts lengthen rows, so the shorter rows show the real number of columns.
-    lengths = sorted(len(row) for row in rows if used_width(row))
-    return min(lengths[len(lengths) // 3], max(_commonly_used_width(rows), _two_if_used(rows))) if lengths else 1
-
-
-def _two_if_used(rows: list[Row]) -> int:
-    """A second column counts however sparse it is: most rows may be waiting for their label."""
-    return min(2, max(map(used_width, rows)))
 
 
 def _filled(row: Row) -> int:

@@ -1,14 +1,17 @@
 """The ways in to data: for training, for evaluation, and as bare texts."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from hf_textclf.data.columns import NoLabelsError
+from hf_textclf.data.label_cells import id_error
 from hf_textclf.data.labelled import LabelledData, from_table
-from hf_textclf.data.messages import listed_quoted, quoted
+from hf_textclf.data.labels import label_name, likely_typos
+from hf_textclf.data.messages import listed, listed_quoted, quoted
 from hf_textclf.data.options import MAX_LABELS, ReadOptions
 from hf_textclf.data.rows import rows_of
 from hf_textclf.data.sources import Part, find_parts, open_part
@@ -36,26 +39,20 @@ def load_splits(source: Any, options: ReadOptions = _DEFAULTS, validation: Any =
     parts = find_parts(source, options)
     if "train" not in parts:
         raise UserError(
-            f"{_first(parts)[0]} has no train split, only {' and '.join(parts)}. Give the data to train on."
+            f"{_first(parts).name} has no train split, only {' and '.join(parts)}. Give the data to train on."
         )
     train = _load(parts["train"], options)
-    options = replace(
-        options,
-        problem_type=train.problem_type,
-        label_separator=options.label_separator or train.reading.label_separator,
-    )
+    separator = options.label_separator or train.reading.label_separator
+    options = replace(options, problem_type=train.problem_type, label_separator=separator)
 
     def held_out(split: str, given: Any) -> LabelledData | None:
-        if given is not None:
-            found = find_parts(given, options, split)
-            if split not in found and len(found) > 1:
-                raise UserError(f"{_first(found)[0]} has no {split} split. Give --{split} one file.")
-            return _load(found.get(split) or _first(found), options, train)
-        try:
-            return _load(parts[split], options, train) if split in parts else None
-        except NoLabelsError:
-            logger.warning("The %s split of %s has no labels, so it is not used.", split, parts[split][0])
-            return None
+        if given is None:
+            return _if_labelled(split, parts.get(split), options, train)
+        found = find_parts(given, options, split)
+        if split not in found and len(found) > 1:
+            raise UserError(f"{_first(found).name} has no {split} split. Give --{split} one file.")
+        data = _load(found.get(split) or _first(found), options, train)
+        return _if_labelled(split, Part(data.name, data), options, train)
 
     return Splits(train, held_out("validation", validation), held_out("test", test))
 
@@ -63,15 +60,12 @@ def load_splits(source: Any, options: ReadOptions = _DEFAULTS, validation: Any =
 def load_for_evaluation(source: Any, options: ReadOptions = _DEFAULTS) -> LabelledData:
     """A file, or the test split of a source with splits, or else its validation split."""
     parts = find_parts(source, options)
-    if len(parts) == 1:
+    if len(parts) == 1 and options.problem_type != "regression":  # -1 may be one of the model's classes
         return _load(_first(parts), options)
-    *preferred, last = [split for split in ("test", "validation") if split in parts]
-    for split in preferred:
-        try:
-            return _load_split(parts, split, options)
-        except NoLabelsError:
-            logger.warning("The %s split of %s has no labels, so it is not used.", split, parts[split][0])
-    return _load_split(parts, last, options)
+    for split in ("test", "validation") if len(parts) > 1 else parts:
+        if data := _if_labelled(split, parts.get(split), options):
+            return data
+    raise NoLabelsError(f"{_first(parts).name} has no labelled rows to test on. Give data with labels.")
 
 
 def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray:
@@ -103,10 +97,7 @@ def check_trainable(data: LabelledData) -> None:
                 "Add rows of another class, or change --label-column."
             )
         if len(data) >= _FEWEST_ROWS_TO_TELL_IDS and len(counts) > 0.9 * len(data):
-            raise UserError(
-                f"Column {column} looks like an id: it has {len(counts):,} values in {len(data):,} rows. "
-                "Choose the labels with --label-column, or use --problem-type regression if they are amounts."
-            )
+            raise id_error(column, f"{len(counts):,} values in {len(data):,} rows")
     elif len(counts) < 2 and sum(counts.values()) in (0, len(data)):
         raise UserError(f"Every row has the same labels in {column}. Add other rows, or change --label-column.")
     if len(counts) > MAX_LABELS:
@@ -114,8 +105,11 @@ def check_trainable(data: LabelledData) -> None:
             f"Column {column} has {len(counts):,} labels, and the limit is {MAX_LABELS:,}. "
             "Merge or remove the rare ones, or change --label-column."
         )
-    # Such a class is often a slip of the keyboard, or a header or footer taken for data.
-    if data.problem_type == "single" and (lonely := [name for name, count in counts.items() if count == 1]):
+    if typos := [f"{quoted(rare)} for {quoted(usual)}" for rare, usual in likely_typos(counts).items()]:
+        logger.warning(
+            "%s: these labels look like typos, and are classes until corrected: %s.", data.name, listed(typos)
+        )
+    elif data.problem_type == "single" and (lonely := [name for name, count in counts.items() if count == 1]):
         logger.warning("%s: classes with one row only: %s.", data.name, listed_quoted(lonely))
 
 
@@ -123,14 +117,26 @@ def _first(parts: dict[str, Part]) -> Part:
     return next(iter(parts.values()))
 
 
-def _load_split(parts: dict[str, Part], split: str, options: ReadOptions) -> LabelledData:
-    data = _load(parts[split], options)
-    logger.info("Evaluating on the %s split, %s.", split, data.name)
-    return data
+def _if_labelled(
+    split: str, part: Part | None, options: ReadOptions, train: LabelledData | None = None
+) -> LabelledData | None:
+    """On the Hub, a split whose labels are kept secret has -1 throughout."""
+    if part is None:
+        return None
+    with suppress(NoLabelsError):
+        data = _load(part, options, train)
+        labels = set(map(label_name, data.label_occurrences()[1].unique()[:2].to_pylist()))
+        if labels != {"-1"} or (train and "-1" in train.label_names):
+            return data
+    logger.warning("The %s split of %s has no labels, so it is not used.", split, part.name)
+    return None
 
 
 def _load(part: Part, options: ReadOptions, train: LabelledData | None = None) -> LabelledData:
-    if isinstance(part[1], LabelledData):
-        return part[1]
+    if isinstance(part.content, LabelledData):
+        return part.content
     with open_part(part, options, labelled=True) as table:
-        return from_table(table, options, train.reading if train else None)
+        data = from_table(table, options, train.reading if train else None)
+    if train and data.has_pairs != train.has_pairs:
+        raise UserError(f"Only one of {train.name} and {data.name} has pairs of texts. Give both the same columns.")
+    return data

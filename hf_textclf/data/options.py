@@ -8,7 +8,6 @@ from typing import Any, Literal, get_args
 from hf_textclf.errors import UserError
 
 ProblemType = Literal["single", "multi", "regression"]
-TextFormat = Literal["csv", "json", "fasttext", "lines"]
 
 # Sizes far above real use. Beyond them the file, or the choice of column, is almost surely a mistake.
 MAX_TEXT_CHARACTERS = 10_000_000
@@ -29,7 +28,7 @@ class ReadOptions:
     problem_type: ProblemType | None = _flag("one label per text, any number of labels, or a number to predict")
     label_separator: str | None = _flag("what stands between the labels in one cell, such as '|' or 'space'")
     encoding: str | None = _flag("encoding of a text file, such as utf-8, gbk or cp1252")
-    format: TextFormat | None = _flag("how to read a text file: csv takes any delimiter, lines is one text a line")
+    format: str | None = _flag("how to read a text file: csv (with any delimiter), json, fasttext, rasa or lines")
     delimiter: str | None = _flag("the character between cells, such as ';', 'tab' or 'space'")
     header: bool | None = _flag("whether a row of column names stands above the data")
     sheet: str | None = _flag("sheet of a workbook: a name or a 0-based position")
@@ -42,6 +41,12 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.problem_type not in (None, *get_args(ProblemType)):
             raise UserError(f"--problem-type {self.problem_type} is unknown. Give single, multi or regression.")
+        if self.delimiter and (len(mark := spelled_character(self.delimiter)) != 1 or mark in '"\r\n'):
+            raise UserError(f"--delimiter {self.delimiter!r} is no delimiter. Give one character, 'tab' or 'space'.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise UserError(f"--encoding {self.encoding} is unknown. Try utf-8, utf-16, gbk or cp1252.") from None
 
 
 def spelled_character(given: str) -> str:

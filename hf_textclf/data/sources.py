@@ -2,82 +2,100 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from hf_textclf.data.files import format_suffix, open_file
-from hf_textclf.data.folders import DATA_SUFFIXES, SPLIT_NAMES, find_splits, read_class_folders
+import pyarrow as pa
+
+from hf_textclf.data import folders
+from hf_textclf.data.decoding import File, format_suffix
 from hf_textclf.data.in_memory import read_object
-from hf_textclf.data.messages import first_line, listed_quoted
+from hf_textclf.data.messages import listed_quoted
 from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.registry import as_exported, read_file
+from hf_textclf.data.storage import in_temporary_folder
 from hf_textclf.data.table import Chunk, Table
-from hf_textclf.errors import UserError
+from hf_textclf.errors import UserError, explained
 
-# A split's name for messages, and its paths, Dataset, DataFrame or LabelledData.
-Part = tuple[str, Any]
+
+class Part(NamedTuple):
+    name: str  # for messages
+    content: Any  # a list of paths, a Dataset, a DataFrame or LabelledData
 
 
 def find_parts(source: Any, options: ReadOptions, role: str = "train") -> dict[str, Part]:
-    """The splits in a source. One that is not divided into splits is filed under role."""
-    name = f"the {role} data"
+    """The splits in a source. One that is not divided into splits is filed under `role`."""
+    name = "the dataset" if isinstance(source, Mapping) else f"the {role} data"
     if isinstance(source, str | os.PathLike):
         name, path = str(source), Path(source).expanduser()
-        if (path / "dataset_dict.json").is_file() or (path / "state.json").is_file():
-            source = _from_datasets(name, lambda datasets: datasets.load_from_disk(path))
-        elif path.is_dir():
-            return {split: (name, paths) for split, paths in find_splits(path).items()}
-        elif isinstance(source, str) and _could_be_hub_id(source):
-            source = _from_datasets(name, lambda datasets: datasets.load_dataset(name, options.subset))
-        else:
-            return {role: (name, [path])}
-    elif isinstance(source, Mapping):
-        name = "the dataset"
+        is_local = path.exists() or format_suffix(path) in folders.DATA_SUFFIXES or not isinstance(source, str)
+        is_on_hub = not is_local and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
+        if not (is_on_hub or (path / "dataset_dict.json").is_file() or (path / "state.json").is_file()):
+            splits = folders.find_splits(path) if path.is_dir() else {role: [path]}
+            return {split: Part(name, paths) for split, paths in splits.items()}
+        import datasets
+
+        remedy = "Check the path or the Hub id; --subset names a configuration"
+        with explained(f"{name} is no data file here, and did not load as a dataset", remedy):
+            source = datasets.load_dataset(name, options.subset) if is_on_hub else datasets.load_from_disk(path)
     if not isinstance(source, Mapping):
-        return {role: (name, source)}
-    keys = {split: key for split, names in SPLIT_NAMES.items() for key in reversed(names) if key in source}
-    if not keys and len(source) == 1:
-        keys = {role: next(iter(source))}
-    if not keys:
+        return {role: Part(name, source)}
+    keys = {split: key for split, names in folders.SPLIT_NAMES.items() for key in reversed(names) if key in source}
+    if not keys and len(source) != 1:
         raise UserError(f"{name} has the splits {listed_quoted(list(source))}. Give one that is named train or test.")
-    return {split: (f"{name} ({key})", source[key]) for split, key in keys.items()}
-
-
-def _could_be_hub_id(source: str) -> bool:
-    path = Path(source)
-    is_local = path.exists() or format_suffix(path) in DATA_SUFFIXES or path.parent.is_dir()
-    return not is_local and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII) is not None
-
-
-def _from_datasets(name: str, load: Callable[[Any], Any]) -> Any:
-    import datasets
-
-    try:
-        return load(datasets)
-    except Exception as error:  # datasets, the Hub client and its HTTP library share no base class
-        raise UserError(
-            f"{name} is no data file here, and did not load as a dataset ({first_line(error)}). "
-            "Check the path or the Hub id; --subset names a configuration."
-        ) from error
+    return {split: Part(f"{name} ({key})", source[key]) for split, key in (keys or {role: next(iter(source))}).items()}
 
 
 @contextmanager
 def open_part(part: Part, options: ReadOptions, *, labelled: bool) -> Iterator[Table]:
-    name, content = part
-    if isinstance(content, list) and content and isinstance(content[0], Path):
-        if content[0].is_dir():
-            yield read_class_folders(content[0], options)
-            return
-        with open_file(content[0], options, labelled=labelled) as table:
-            yield replace(table, chunks=_with_shards(table, content[1:], options, labelled))
-    else:
-        yield read_object(content, name)
+    """The path "-" is standard input. Unless `labelled`, a file may be plain lines, and no row is interpreted."""
+    paths = part.content if isinstance(part.content, list) and isinstance(next(iter(part.content), 0), Path) else []
+    with _seekable(paths[0]) if paths else nullcontext((Path(), "")) as (first, name):
+        if not paths:
+            table = read_object(part.content, part.name)
+        elif first.is_dir():
+            table = folders.read_class_folders(first, options)
+        else:
+            table = read_file(File(first, name, options, labelled))
+            table = replace(
+                table, name=part.name if paths[1:] else name, chunks=_joined(table, paths, part, options, labelled)
+            )
+        yield as_exported(table) if labelled else table
 
 
-def _with_shards(first: Table, shards: list[Path], options: ReadOptions, labelled: bool) -> Iterator[Chunk]:
-    yield from first.chunks
-    for path in shards:
-        with open_file(path, options, labelled=labelled) as table:
-            yield from table.chunks
+@contextmanager
+def _seekable(path: Path) -> Iterator[tuple[Path, str]]:
+    """A pipe is copied: it can be read only once, and its encoding and format must be known before its rows."""
+    is_stdin = str(path) == "-"
+    if not is_stdin and not path.exists():
+        raise UserError(f"{path} does not exist. Check the path (a Hub dataset id has the form owner/name).")
+    if not is_stdin and (path.is_file() or path.is_dir()):
+        yield path, str(path)
+        return
+    with in_temporary_folder():
+        folder = tempfile.TemporaryDirectory(prefix="hf-textclf-")
+        copy = Path(folder.name) / f"input{format_suffix(path)}"
+        with copy.open("wb") as target, nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as pipe:
+            shutil.copyfileobj(pipe, target)
+    with folder:
+        yield copy, "standard input" if is_stdin else str(path)
+
+
+def _joined(first: Table, paths: list[Path], part: Part, options: ReadOptions, labelled: bool) -> Iterator[Chunk]:
+    """The chunks of all the shards. A folder named `column=value` gives its files that column."""
+    options = replace(options, header=first.has_header, delimiter=first.delimiter[0]) if first.delimiter else options
+    for index, path in enumerate(paths):
+        below = path.parent.parts[len(Path(part.name).expanduser().parts) :]
+        for chunk in (read_file(File(path, str(path), options, labelled)) if index else first).chunks:
+            for name, _, value in (unquote(folder).partition("=") for folder in below if "=" in folder):
+                values = pa.repeat(value.replace("__HIVE_DEFAULT_PARTITION__", ""), len(chunk.cells))
+                chunk.cells = chunk.cells.add_column(0, name, values)
+                chunk.overlong = {row: [value, *cells] for row, cells in chunk.overlong.items()}
+            yield chunk

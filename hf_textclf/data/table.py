@@ -1,7 +1,9 @@
 """What every format is read into: named columns, a chunk of rows at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -21,24 +23,26 @@ class Chunk:
     lines: np.ndarray  # where each row starts in its source, from 1
     overlong: dict[int, list[str]] = field(default_factory=dict)  # row → all its cells, if more than the columns
 
-    @classmethod
-    def starting_at(cls, line: int, cells: pa.Table) -> "Chunk":
-        return cls(cells, np.arange(line, line + len(cells)))
-
     def column(self, name: str) -> pa.Array:
         """A column, or an object's field such as "data.text". All null if absent, as it may be from some JSON Lines."""
         cells = self.cells if name in self.cells.column_names else self.cells.flatten()
         if name not in cells.column_names:
             return pa.nulls(len(cells))
-        column = cells[name]
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
+        column = cells[name].chunk(0) if cells[name].num_chunks == 1 else cells[name].combine_chunks()  # which copies
         column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         return column.cast(pa.string()) if is_string(column.type) else column  # few kernels take a string_view
 
-    def has_numbers(self, name: str) -> bool:
-        is_marked = name in self.cells.column_names and bool(self.cells.field(name).metadata == {b"had": b"numbers"})
-        kind = self.column(name).type
-        return is_marked or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    def rejoined(self, text_column: str, delimiter: str) -> "Chunk":
+        """Takes a row's surplus cells for pieces of its text, which unquoted delimiters cut apart."""
+        if not self.overlong:
+            return self
+        names, columns = self.cells.column_names, self.cells.to_pydict()
+        for row, cells in self.overlong.items():
+            start = names.index(text_column)
+            end = start + 1 + len(cells) - len(names)
+            for name, cell in zip(names, [*cells[:start], delimiter.join(cells[start:end]), *cells[end:]], strict=True):
+                columns[name][row] = cell
+        return Chunk(pa.table(columns), self.lines)
 
 
 @dataclass
@@ -49,27 +53,44 @@ class Table:
     format: str
     chunks: Iterator[Chunk]
     encoding: str | None = None
+    row_word: str = "row"
     delimiter: str | None = None
     has_header: bool = True
-    row_word: str = "row"
-    class_names: dict[str, list[str]] = field(default_factory=dict)  # column → the names of its ClassLabel
     is_typed: bool = True  # false of a CSV or a sheet, where "2.5" may be a number
-    label_separator: str | None = None  # where the format has its own
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # column → the names of its ClassLabel
+    label_columns: Sequence[str] = ()  # where the format tells
+
+    @cached_property
+    def first(self) -> Chunk:
+        """The first chunk, which stays to be read."""
+        rest = (chunk for chunk in self.chunks if len(chunk.cells))
+        if (first := next(rest, None)) is None:
+            raise UserError(f"{self.name} is empty: it has no rows of data. Check that it was saved in full.")
+        self.chunks = chain([first], rest)
+        return first
 
     def peek(self) -> Chunk:
-        """The first chunk, which stays to be read."""
-        self.chunks = (chunk for chunk in self.chunks if len(chunk.cells))
-        first = next(self.chunks, None)
-        if first is None:
-            raise UserError(f"{self.name} has no rows of data. Check that it was saved or exported in full.")
-        self.chunks = chain([first], self.chunks)
-        return first
+        return self.first
+
+    def has(self, *names: str) -> bool:
+        return set(names) <= set(self.first.cells.column_names)
+
+    def sample(self, name: str) -> list[str]:
+        return to_strings(self.first.column(name)[:1000]).to_pylist()
+
+    def records(self) -> dict[int, dict[str, Any]]:
+        """Every row, by its line. For a labelling tool's export, which is small enough for that."""
+        rows = (zip(chunk.lines.tolist(), chunk.cells.to_pylist(), strict=True) for chunk in self.chunks)
+        return dict(chain.from_iterable(rows))
+
+    def rewritten(self, tool: str, records: dict[int, dict[str, Any]], label_columns: Sequence[str]) -> "Table":
+        chunk = Chunk(from_records(list(records.values())), np.array(list(records)))
+        return replace(self, format=f"{tool} {self.format}", chunks=iter([chunk]), label_columns=label_columns)
 
 
 def numbered(parts: Iterable[pa.Table], line: int = 1) -> Iterator[Chunk]:
     for cells in parts:
-        yield Chunk.starting_at(line, cells)
-        line += len(cells)
+        yield Chunk(cells, np.arange(line, line := line + len(cells)))
 
 
 def unique_names(names: Iterable[object]) -> list[str]:
@@ -87,40 +108,50 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def is_string(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def rows_per_chunk(rows: int, size: int) -> int:
     return max(1, min(CHUNK_ROWS, 16_000_000 * rows // max(1, size)))
 
 
+def count_lines(block: bytes) -> int:
+    """Several times as fast as bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
 def class_label_names(features: dict[str, Any]) -> dict[str, list[str]]:
     """The names of each ClassLabel column, or list of them, from datasets' serialised features."""
     inner = {name: kind[0] if isinstance(kind, list) else kind.get("feature", kind) for name, kind in features.items()}
-    return {name: kind["names"] for name, kind in inner.items() if "names" in kind and kind["_type"] == "ClassLabel"}
+    return {name: kind["names"] for name, kind in inner.items() if kind.get("_type") == "ClassLabel"}
 
 
-def to_cells(columns: dict[Any, Sequence[Any]]) -> pa.Table:
-    """A column of numbers and strings becomes one of strings, with a mark that it had numbers."""
-    arrays, fields = [], []
-    for name, values in columns.items():
-        arrays.append(to_column(values))
-        is_mixed = is_string(arrays[-1].type) and any(isinstance(value, float) and value == value for value in values)
-        fields.append(pa.field(cell_text(name), arrays[-1].type, metadata={"had": "numbers"} if is_mixed else None))
-    return pa.table(arrays, schema=pa.schema(fields))
+def from_records(values: list[Any]) -> pa.Table:
+    """A list is a row of unnamed cells, and any other value that is no dict is a text."""
+    rows = [
+        dict(zip(unique_names([""] * len(row)), row, strict=True)) if isinstance(row, list) else row for row in values
+    ]
+    records = [row if isinstance(row, dict) else {} if row is None else {"text": row} for row in rows]
+    keys = dict.fromkeys(chain.from_iterable(records)) or ["text"]
+    return to_cells({key: [record.get(key) for record in records] for key in keys})
 
 
-def to_column(values: Sequence[Any]) -> pa.Array:
-    """Values of one type keep it. Mixed ones become strings, or lists of strings."""
-    kinds = set(map(type, values)) - {type(None)}
-    if not kinds <= {str, int, bool}:
+def to_cells(columns: Mapping[Any, Sequence[Any]]) -> pa.Table:
+    return pa.table(list(map(_to_column, columns.values())), list(map(cell_text, columns)))
+
+
+def _to_column(values: Sequence[Any]) -> pa.Array:
+    """Values keep their types, in a union if they are mixed. What Arrow cannot hold becomes text, or lists of text."""
+    if not set(map(type, values)) <= {str, int, bool, type(None)}:
         values = [plain_value(value) for value in values]
-        kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) <= 1 or kinds == {int, float}:
-        try:
+    kinds = [kind for kind in dict.fromkeys(map(type, values)) if kind is not type(None)]
+    with suppress(pa.ArrowException, OverflowError, UnicodeEncodeError):
+        if len(kinds) <= 1 or set(kinds) == {int, float}:
             return pa.array(values)
-        except (pa.ArrowException, OverflowError, UnicodeEncodeError):
-            pass
+        if list not in kinds:
+            codes = pa.array([0 if value is None else kinds.index(type(value)) for value in values], pa.int8())
+            parts = [pa.array([value if type(value) is kind else None for value in values]) for kind in kinds]
+            return pa.UnionArray.from_sparse(codes, parts)
     if list in kinds:
         lists = [value if value is None or isinstance(value, list) else [value] for value in values]
         return pa.array([items and [cell_text(item) for item in items] for items in lists], pa.list_(pa.string()))
@@ -129,7 +160,8 @@ def to_column(values: Sequence[Any]) -> pa.Array:
 
 def to_strings(column: pa.Array) -> pa.Array:
     """Any column as strings, with "" for what is missing."""
-    if is_string(column.type):
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if is_string(column.type) or pa.types.is_integer(column.type):
         return column.cast(pa.string()).fill_null("")
     return pa.array([cell_text(value) for value in column.to_pylist()], pa.string())
 

@@ -4,6 +4,7 @@ import datetime
 import json
 import math
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 
@@ -40,3 +41,19 @@ def cell_text(value: Any) -> str:
             text = json.dumps(plain, ensure_ascii=False, default=str) if isinstance(plain, list | dict) else str(plain)
     # Half of an emoji, which cut-off tweets hold as a JSON escape, has no UTF-8 form.
     return text.encode("utf-8", "replace").decode()
+
+
+def parsed(cell: Any) -> Any:
+    """A list or an object, which a CSV or a column of mixed types holds as JSON. Any other cell stays as it is."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell) if isinstance(cell, str) and cell.startswith(("[", "{")) else cell
+    return cell
+
+
+def majority(answers: list[list[Any]]) -> Any:
+    """The labels that over half of the annotators gave, or the mean of amounts. None if they agree on nothing."""
+    given = [label for answer in answers for label in answer]
+    if any(isinstance(label, float) for label in given):
+        return sum(given) / len(given)
+    agreed = [label for label in dict.fromkeys(given) if 2 * given.count(label) > len(answers)]
+    return agreed or ([] if 2 * answers.count([]) > len(answers) else None)

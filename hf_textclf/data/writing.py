@@ -2,12 +2,13 @@
 
 import codecs
 import logging
-import math
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ import pyarrow.csv
 from hf_textclf.data.json_text import json_lines, json_values
 from hf_textclf.data.messages import counted
 from hf_textclf.data.table import is_string, to_strings, unique_names
+from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
+from hf_textclf.files import replacing
 
 __all__ = ["json_lines", "write_tables"]
 
@@ -26,7 +29,8 @@ logger = logging.getLogger(__name__)
 
 _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
-_CELL_CHARACTERS = 32_767
+_CELL_UNITS = 32_767
+_DATE_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 _EXACT_IN_A_SHEET = 10**15
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?([eE][+-]?\d+)?$"
@@ -40,15 +44,9 @@ def write_tables(path: str | os.PathLike[str], tables: Iterable[pa.Table]) -> No
         raise UserError(f"Cannot tell a format from the name {path}. End --output with {', '.join(_WRITERS)}.")
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give --output the name of a file.")
-    target = path.resolve()
     try:
-        # Beside the target, since a rename is atomic only within one file system.
-        with tempfile.TemporaryDirectory(prefix=".hf-textclf-", dir=target.parent) as folder:
-            draft = Path(folder) / "draft"
+        with replacing(path) as draft:
             write(draft, (table.rename_columns(unique_names(table.column_names)) for table in tables))
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}. Choose another --output.") from None
 
@@ -79,38 +77,44 @@ def _write_delimited(path: Path, tables: Iterable[pa.Table], delimiter: str) -> 
         file.write(codecs.BOM_UTF8)  # without it, Excel reads the file in the system's code page
         names = _defused(pa.array(schema.names, pa.string())).to_pylist()
         for index, part in enumerate(parts):
-            cells = pa.table([_defused(_flat(column.combine_chunks())) for column in part.columns], names)
+            cells = pa.table([_defused(column.combine_chunks()) for column in part.columns], names)
             pyarrow.csv.write_csv(cells, file, pyarrow.csv.WriteOptions(include_header=not index, delimiter=delimiter))
 
 
 def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
     import xlsxwriter
 
-    cut = 0
     with (
-        _aligned(_fitting_a_sheet(tables), path.parent) as (schema, parts),
+        _aligned(_fitting_a_sheet(tables), path.parent, keep_unions=True) as (schema, parts),
         xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as workbook,
     ):
-        sheet = workbook.add_worksheet()
-        for position, name in enumerate(schema.names):
-            _write_text(sheet, 0, position, name)
-        columns = ([_flat(column.combine_chunks()).to_pylist() for column in part.columns] for part in parts)
-        for row, values in enumerate((values for part in columns for values in zip(*part, strict=True)), 1):
+        sheet, cut = workbook.add_worksheet(), 0
+        formats = {kind: workbook.add_format({"num_format": shown}) for kind, shown in _DATE_FORMATS.items()}
+        columns = ([_exact(column.combine_chunks()).to_pylist() for column in part.columns] for part in parts)
+        for row, values in enumerate(
+            chain([schema.names], (row for part in columns for row in zip(*part, strict=True)))
+        ):
             for position, value in enumerate(values):
                 if isinstance(value, int | float) and abs(value) < _EXACT_IN_A_SHEET:
                     sheet.write(row, position, value)
-                elif value is not None and not (isinstance(value, float) and math.isnan(value)):
-                    cut += len(str(value)) > _CELL_CHARACTERS
-                    _write_text(sheet, row, position, str(value)[:_CELL_CHARACTERS])
+                elif (
+                    type(value) in formats and not getattr(value, "tzinfo", 0) and getattr(value, "year", 1900) >= 1900
+                ):
+                    sheet.write_datetime(row, position, value, formats[type(value)])
+                elif text := cell_text(value):
+                    cut += _write_text(sheet, row, position, text)
     if cut:
-        logger.warning("Cut %s to the %s characters that xlsx allows.", counted(cut, "cell"), f"{_CELL_CHARACTERS:,}")
+        logger.warning("Cut %s to the %s characters that xlsx allows.", counted(cut, "cell"), f"{_CELL_UNITS:,}")
 
 
-def _write_text(sheet: Any, row: int, position: int, text: str) -> None:
+def _write_text(sheet: Any, row: int, position: int, whole: str) -> bool:
+    """Whether it had to be cut. Excel counts in UTF-16, where an emoji is two units."""
+    text = whole.encode("utf-16-le")[: 2 * _CELL_UNITS].decode("utf-16-le", "ignore")
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would copy this into the file as XML
         sheet.write_rich_string(row, position, text[0], text[1], text[2:])
     else:  # unlike write, this never makes a formula or a link
         sheet.write_string(row, position, text)
+    return text != whole
 
 
 def _fitting_a_sheet(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -125,24 +129,22 @@ def _fitting_a_sheet(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield table
 
 
-def _flat(column: pa.Array) -> pa.Array:
-    """Numbers and booleans as they are, lists and objects as JSON, and anything else as text."""
-    kind = column.type
-    if kind == pa.float32():  # by way of its shortest text, or 0.93 would show as 0.930000007
-        return column.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return column
-    return _as_text(column)
+def _exact(column: pa.Array) -> pa.Array:
+    """float32 by way of its shortest text, or 0.93 would show as 0.930000007."""
+    return column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    return pc.if_else(column.is_valid(), (json_values if pa.types.is_nested(column.type) else to_strings)(column), None)
+    """Lists and objects as JSON."""
+    is_json = pa.types.is_nested(column.type) and not pa.types.is_union(column.type)
+    return pc.if_else(column.is_valid(), (json_values if is_json else to_strings)(column), None)
 
 
 def _defused(column: pa.Array) -> pa.Array:
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
-    if not is_string(column.type):
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
         return column
+    column = column if column.type == pa.string() else _as_text(column)
     risky = pc.match_substring_regex(column, _FORMULA_START)
     if not risky.true_count:
         return column
@@ -151,7 +153,9 @@ def _defused(column: pa.Array) -> pa.Array:
 
 
 @contextmanager
-def _aligned(tables: Iterable[pa.Table], folder: Path) -> Iterator[tuple[pa.Schema, Iterator[pa.Table]]]:
+def _aligned(
+    tables: Iterable[pa.Table], folder: Path, keep_unions: bool = False
+) -> Iterator[tuple[pa.Schema, Iterator[pa.Table]]]:
     """The tables under one schema. They wait on disk, since late JSON Lines can bring new columns or types."""
     types: dict[str, pa.DataType] = {}
     count = 0
@@ -159,6 +163,7 @@ def _aligned(tables: Iterable[pa.Table], folder: Path) -> Iterator[tuple[pa.Sche
         for table in tables:
             for column in table.schema:
                 kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+                kind = pa.string() if is_string(kind) or (pa.types.is_union(kind) and not keep_unions) else kind
                 types[column.name] = _common_type(types.get(column.name, kind), kind)
             with pa.ipc.new_stream(file, table.schema) as writer:
                 writer.write_table(table)
@@ -170,9 +175,8 @@ def _aligned(tables: Iterable[pa.Table], folder: Path) -> Iterator[tuple[pa.Sche
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     try:
-        return pa.unify_schemas([pa.schema({"": kind}) for kind in (first, second)], promote_options="permissive")[
-            0
-        ].type
+        schemas = [pa.schema({"": kind}) for kind in (first, second)]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
     except pa.ArrowException:
         return pa.string()
 

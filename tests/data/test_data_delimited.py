@@ -3,6 +3,9 @@ import time
 
 import pytest
 
+from hf_textclf.data.loading import load_splits
+from hf_textclf.data.options import ReadOptions
+
 ROWS = [("Good food, kind staff", "pos"), ("The soup was cold", "neg"), ("A lovely evening", "pos"), ("No", "neg")]
 BODY = '"Good food, kind staff",pos\nThe soup was cold,neg\nA lovely evening,pos\nNo,neg\n'
 CLEAN = "text,label\n" + BODY
@@ -48,14 +51,18 @@ def test_ordinary_forms_read_as_the_clean_file(form, saved, pairs):
         ("utf-16", "café 好吃"),
         ("utf-16-le", "café 好吃"),
         ("gbk", "味道很好，送餐也很快"),
+        ("utf-32", "café 好吃"),
+        ("big5", "這家餐廳的服務很好，下次還會再來"),
+        ("cp932", "配達が遅すぎます。注文がまだ届きません"),
+        ("cp1251", "Доставка слишком медленная"),
+        ("cp1250", "Przesyłka przyszła za późno"),
         ("cp1252", "It’s a café, £5"),
     ],
 )
 @pytest.mark.parametrize("rows_before", [1, 30_000])
-def test_encodings(encoding, text, rows_before, saved, pairs, notes):
+def test_encodings(encoding, text, rows_before, saved, pairs):
     content = "text\tlabel\n" + "plain words\ta\n" * rows_before + f"{text}\tb\n"
     assert pairs(saved(content.encode(encoding)))[-1] == (text, "b")
-    assert encoding.replace("gbk", "gb18030") in notes.text
 
 
 def test_a_named_encoding_is_used_and_checked(saved, pairs, refusal):
@@ -97,7 +104,7 @@ def test_backslash_escapes_as_spark_writes_them(saved, pairs):
 
 def test_quotes_that_never_close_take_linear_time(saved, pairs):
     start = time.process_time()
-    assert len(pairs(saved("label,text\n" + 'a,b","c\n' * 20_000), delimiter=",")) == 20_000
+    assert len(pairs(saved("label,text\n" + 'a,"b ""c\n' * 20_000), delimiter=",")) == 20_000
     assert time.process_time() - start < 10
 
 
@@ -169,7 +176,43 @@ def test_bad_files_are_refused(content, cause, saved, refusal):
 
 
 def test_size_limits(saved, refusal, monkeypatch):
-    monkeypatch.setattr("hf_textclf.data.texts.MAX_TEXT_CHARACTERS", 100)
+    monkeypatch.setattr("hf_textclf.data.rows.MAX_TEXT_CHARACTERS", 100)
     assert "text at line 3" in refusal(saved(f"text,label\nshort,a\n{'x' * 101},b\n"))
     monkeypatch.setattr("hf_textclf.data.decoding.MAX_LINE_SIZE", 1000)
     assert "its own line" in refusal(saved("x" * 300_000))
+
+
+@pytest.mark.parametrize("text", ["Sizes: 2,1\nand more", "My list:\n1,eggs\n0,milk", 'He said "no",1\n\nBye'])
+def test_a_well_formed_file_draws_no_warning(text, saved, pairs, notes):
+    assert pairs(saved('text,label\n"{}",1\nfine,0\n'.format(text.replace('"', '""'))))[0] == (text, "1")
+    assert "stray" not in notes.text
+
+
+def test_a_cell_over_many_lines_beside_stray_quotes(saved, pairs, any_block_size):
+    texts = ['a pipe of 6"', "one\n" * 9 + "two", '"Great" he said', "a\rb", "three\nfour"]
+    content = 'text,label\n{},a\n"{}",a\n{},a\n{},a\n"{}",a\n'.format(*texts)
+    assert [text for text, _ in pairs(saved(content))] == texts
+
+
+def test_the_question_lists_every_column(saved, refusal):
+    names = [f"field{letter}" for letter in "abcdefghijklmnop"]
+    assert "15 'fieldp'" in refusal(saved(",".join(["text", *names[1:]]) + "\n" + ",".join(["some words"] * 16)))
+
+
+@pytest.mark.parametrize("names", ["question1,question2", "premise,hypothesis", "text,text2", "text,text_b", "v1,v2"])
+def test_two_plausible_texts_are_asked_about(names, saved, refusal):
+    rows = "".join(
+        f"A man is walking his dog in park {row // 3},Someone is outside {row},{row % 2}\n" for row in range(12)
+    )
+    path = saved(f"{names},label\n{rows}")
+    assert "--text-pair-column" in refusal(path)
+    data = load_splits(path, ReadOptions(text_pair_column="1")).train
+    assert data.inputs[:1].to_pylist() == [
+        {"text": "A man is walking his dog in park 0", "text_pair": "Someone is outside 0"}
+    ]
+
+
+def test_a_weight_column_is_no_label_and_held_out_rows_need_none(saved):
+    path, test = saved("text,kind,w\none,a,2\n\ntwo,b,.5\n"), saved("text,kind\nthree,a\n", "test.csv")
+    splits = load_splits(path, ReadOptions(weight_column="w"), test=test)
+    assert (splits.train.weights.tolist(), splits.train.lines.tolist(), splits.test.weights) == ([2, 0.5], [2, 4], None)

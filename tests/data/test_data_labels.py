@@ -1,11 +1,14 @@
+import json
+
 import datasets
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.labels import LabelSpace, label_name
-from hf_textclf.data.loading import check_trainable
+from hf_textclf.data.loading import check_trainable, load_splits
 from hf_textclf.errors import UserError
 
 SETS = [["a", "b"], ["a"], [], ["b"]]
@@ -43,6 +46,7 @@ def test_names_are_in_natural_order():
         ["a；b", "a", "", "b"],
         ["['a', 'b']", "['a']", "[]", "['b']"],
         ['["a","b"]', "a", "", '["b"]'],
+        ["[a, b]", "[a]", "[]", "[b]"],
         ["['a' 'b']", "['a']", "[]", "['b']"],
     ],
 )
@@ -218,3 +222,45 @@ def test_several_columns_are_joined_without_ids_or_the_answer():
 def test_bad_weights(weights):
     with pytest.raises(UserError, match="weight"):
         from_lists(["one", "two"], ["a", "b"], weights=weights)
+
+
+@pytest.mark.parametrize(
+    "codes", [["2.1", "2.10", "3"], ["250.0", "401.9", "428.0"], ["1.1", "1.2", "2.1"], ["003.1", "7"]]
+)
+def test_codes_are_asked_about_in_a_csv_and_are_classes_in_json(codes, saved, pairs, refusal):
+    path = saved(as_tsv(codes * 4))
+    assert "--problem-type single if that is a code" in refusal(path)
+    assert len({label for _, label in pairs(path, problem_type="single")}) == len(codes)
+    lines = "".join(json.dumps({"text": "some words", "label": code}) + "\n" for code in codes)
+    assert [label for _, label in pairs(saved(lines, "a.jsonl"))] == codes
+
+
+@pytest.mark.parametrize(
+    "values", [[1, 1.5, 4.5] * 9, [0.1, 0.9] * 9, [n / 5 for n in range(26)] * 9, [19.99, 250.5, 3]]
+)
+def test_amounts_are_not_asked_about(values, saved, pairs):
+    assert [label for _, label in pairs(saved(as_tsv(values)))] == values
+
+
+def test_a_word_among_python_numbers_is_an_error():
+    with pytest.raises(UserError, match="'n/a'"):
+        labelled([0.5, 1.5, 2.5, 3.5, "n/a"])
+
+
+@pytest.mark.parametrize("stray", ["a, b", "a|b", "['a', 'b']"])
+def test_one_cell_does_not_make_blank_rows_negatives(stray, saved, pairs, refusal):
+    path = saved(as_tsv(["a", "b", ""] * 5 + [stray]))
+    assert "Line 17" in refusal(path) and "only 1 of 11 rows" in refusal(path)
+    assert len(pairs(path, problem_type="multi")) == 16
+
+
+def test_a_likely_typo_is_named_and_kept(notes):
+    data = labelled(["positive", "negative", "class1"] * 10 + ["postive", "class12", "neutral"])
+    check_trainable(data)
+    assert notes.messages[-1].endswith(": 'postive' for 'positive'.") and "postive" in data.label_names
+
+
+def test_a_null_in_a_string_view():
+    texts, labels = (pa.array(values, pa.string_view()) for values in (["one", None, "two"], ["a", "b", None]))
+    dataset = datasets.Dataset(pa.table({"text": texts, "label": labels}))
+    assert load_splits(dataset).train.texts.to_pylist() == from_lists(texts, labels).texts.to_pylist() == ["one"]

@@ -1,9 +1,11 @@
 import io
+import os
 import subprocess
 import sys
 
 import pytest
 
+from hf_textclf.data.arriving import arriving_texts
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.data.rows import read_rows
 
@@ -79,3 +81,34 @@ print(sorted({"datasets", "sklearn", "python_calamine", "xlsxwriter"} & set(sys.
 """
     result = subprocess.run([sys.executable, "-c", script, saved("text\nhello\n")], capture_output=True, text=True)
     assert result.stdout == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "is_streamed"),
+    [
+        (b"\xef\xbb\xbfone, two\r\n\r\n[sic] caf\xc3\xa9", True),
+        ("很好吃，会再来\n太慢了\n".encode("gbk"), True),
+        (b'{"text": "one", "n": 1}\n\n{"text": null}\n{"text": 2}', True),
+        (b"id,text\n1,one\n", False),
+        (b'[{"text": "one"}]', False),
+        (b'{"review": "good food"}\n', False),
+        (b"__label__a one\n", False),
+        (b"one\rtwo\r", False),
+        ("one\ntwo".encode("utf-16"), False),
+    ],
+)
+def test_a_pipe_gives_the_texts_that_a_file_would(content, is_streamed, saved):
+    pipe = io.BufferedReader(io.BytesIO(content))
+    batches = arriving_texts(pipe, ReadOptions())
+    if is_streamed:
+        assert [text for batch in batches for text in batch] == texts(saved(content, "input"))
+    else:
+        assert batches is None and pipe.read() == content
+
+
+def test_a_line_is_given_before_the_next_arrives():
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as sender:
+        sender.write(b'{"a": "one", "b": "two", "c": "three"}\n')
+        batches = arriving_texts(pipe, ReadOptions(as_trained={"text": ["a", "b"], "text_pair": ["c"]}))
+        assert next(batches) == [("one two", "three")]

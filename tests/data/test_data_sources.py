@@ -8,6 +8,7 @@ import xlsxwriter
 
 from hf_textclf.data.loading import load_for_evaluation, load_splits, load_texts
 from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.rows import read_rows
 from hf_textclf.errors import UserError
 
 ROWS = [("good food", "pos"), ("cold soup", "neg")]
@@ -144,3 +145,24 @@ def test_one_folder_per_class(root, saved, tmp_path, pairs):
 def test_unlabelled_texts(saved):
     assert load_texts(saved("one, two\n\n \nthree\n", "texts.txt")).to_pylist() == ["one, two", "three"]
     assert load_texts(saved(CSV + "no label,\n")).to_pylist() == ["good food", "cold soup", "no label"]
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (0.5, 2.25)])
+def test_a_split_labelled_minus_one_throughout_is_unlabelled(labels, saved, tmp_path):
+    saved("text,label\none,{}\ntwo,{}\n".format(*labels), "train.csv")
+    saved("text,label\nthree,{}\nfour,{}\n".format(*labels), "validation.csv")
+    test = saved("text,label\nfive,-1\nsix,-1.0\n", "test.csv")
+    assert load_splits(tmp_path).test is None and load_splits(tmp_path / "train.csv", test=test).test is None
+    assert load_for_evaluation(tmp_path).texts.to_pylist() == ["three", "four"]
+    assert len(load_splits(saved("text,label\none,1\ntwo,-1\n", "signs.csv"), test=test).test) == 2
+
+
+def test_part_files(saved, tmp_path, pairs):
+    for name, content in {"10": "cold soup,neg\n", "2": "good food,pos\n", "3": ""}.items():
+        saved(content and f"text,label\n{content}", f"spark/part-{name}-c000.csv")
+    saved("", "spark/_SUCCESS")
+    pd.DataFrame(RECORDS).to_parquet(tmp_path / "pandas.parquet", partition_cols=["label"])
+    assert pairs(tmp_path / "spark") == ROWS and pairs(tmp_path / "pandas.parquet") == ROWS[::-1]
+    assert [row for rows in read_rows(tmp_path / "pandas.parquet") for row in rows.table.to_pylist()] == RECORDS[::-1]
+    with pytest.raises(UserError, match="not one of part files"):
+        list(read_rows(tmp_path))

@@ -1,10 +1,14 @@
+import io
+
 import numpy as np
 import pyarrow as pa
 import pytest
+import xxhash
 
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.loading import load_splits
 from hf_textclf.data.splitting import split_validation
+from hf_textclf.errors import UserError
 
 
 def numbered(count):
@@ -60,3 +64,17 @@ def test_large_data_is_not_held_in_memory(saved):
     assert train.dataset.num_rows == 5400
     assert train.texts.nbytes > 10_000_000 > 20 * (pa.total_allocated_bytes() - before)
     assert not train.texts.chunk(0).buffers()[2].is_mutable
+
+
+def test_text_keys_never_change():
+    """Saved models hold them."""
+    texts = ["good food", " Good  FOOD\n", "ｇｏｏｄ\u00a0food", "good\x1cfood", "Good food "]
+    data = from_lists([*texts, "Straße"], list("aaaaab"))
+    assert data.text_keys.tolist() == [xxhash.xxh3_64_intdigest(key) for key in [b"good food"] * 5 + [b"strasse"]]
+    assert data.select([5, 0]).text_keys.tolist() == data.text_keys[[5, 0]].tolist()
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: io.FileIO("/dev/full", "r+"))
+    with pytest.raises(UserError, match=r"No space left.*TMPDIR"):
+        from_lists(["one", "two"], ["a", "b"])

@@ -6,8 +6,10 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import xlsxwriter
 from python_calamine import CalamineWorkbook
 
+from hf_textclf.data.rows import read_rows
 from hf_textclf.data.writing import json_lines, write_tables
 from hf_textclf.errors import UserError
 
@@ -109,3 +111,22 @@ def test_a_bad_path_is_refused_before_any_work(name, tmp_path):
     with pytest.raises(UserError, match="--output"):
         write_tables(tmp_path / name, tables)
     assert list(tables) == ["untouched"]
+
+
+def test_a_workbook_keeps_its_types(tmp_path):
+    day = datetime.date(2024, 1, 2)
+    rows = [["text", "when", "n"], ["one", day, 7], ["two", datetime.datetime(2024, 1, 2, 3, 4), "007"], ["3", "", 0.5]]
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx", {"default_date_format": "yyyy-mm-dd"}) as book:
+        sheet = book.add_worksheet()
+        for index, row in enumerate(rows):
+            sheet.write_row(index, 0, row)
+    for suffix in SUFFIXES:
+        write_tables(tmp_path / f"out{suffix}", (part.table for part in read_rows(tmp_path / "in.xlsx")))
+    assert sheet_rows(tmp_path / "out.xlsx") == rows
+    assert csv_rows(tmp_path / "out.csv")[1::2] == [["one", "2024-01-02", "7"], ["3", "", "0.5"]]
+    assert [row["n"] for row in json.loads((tmp_path / "out.json").read_text())] == [7, "007", 0.5]
+
+
+def test_a_cell_is_cut_in_utf16_units(tmp_path):
+    write_tables(tmp_path / "out.xlsx", [pa.table({"text": ["🙂" * 20_000]})])
+    assert sheet_rows(tmp_path / "out.xlsx")[1] == ["🙂" * 16_383]
