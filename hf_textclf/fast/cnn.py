@@ -1,6 +1,7 @@
 """A convolution as a sum of looked-up rows: slot j of a window adds W_j · x, which depends on the token alone."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,35 +10,31 @@ from torch import Tensor
 
 from hf_textclf.fast.tokens import Tokens
 from hf_textclf.fast.winners import BestWindows, pool
-from hf_textclf.models.cnn import TextCNNModel, WindowFilters
+from hf_textclf.models.cnn import FeatureMap, TextCNNModel, WindowFilters
 
 
 def cnn_pooled(model: TextCNNModel, words: Tokens) -> Tensor:
-    only_winners_count = model.config.pooling == "max" and not model.config.batch_norm
-    if only_winners_count and model.config.num_hidden_layers == 1:
-        return _max_pooled([stack[0] for stack in model.stacks], words)
-    pooled = []
-    for *lower, top in model.stacks:
-        tokens = words
-        for layer in lower:
-            tokens = Tokens.of_positions(*_convolve(layer, tokens))
-        pooled.append(_max_pooled([top], tokens) if only_winners_count else pool(model.pooler, *_convolve(top, tokens)))
-    return torch.cat(pooled, dim=1)
-
-
-def _max_pooled(layers: Sequence[WindowFilters], tokens: Tokens) -> Tensor:
-    """The bias and the activation keep the order of a filter's windows, so they can follow the max."""
+    config = model.config
+    if config.pooling != "max" or config.batch_norm or config.num_hidden_layers > 1:
+        return torch.cat([pool(model.pooler, *top_map(stack, words)) for stack in model.stacks], dim=1)
+    layers = [stack[0] for stack in model.stacks]
     shapes = np.array([(layer.size, layer.edge) for layer in layers])
-    best = BestWindows.apply(tokens.table, _by_slot(layers).to(tokens.table.dtype), tokens.rows, tokens.lengths, shapes)
-    return layers[0].activation(best + torch.cat([layer.convolution.bias for layer in layers]))  # type: ignore[misc]
+    best = BestWindows.apply(words.table, _by_slot(layers).to(words.table.dtype), words.rows, words.lengths, shapes)
+    # The bias and the activation keep the order of a filter's windows, so they can follow the max.
+    return layers[0].activation(best + torch.cat([layer.convolution.bias for layer in layers]))
 
 
-def _convolve(layer: WindowFilters, tokens: Tokens) -> tuple[Tensor, Tensor]:
-    products = tokens.projected(_by_slot([layer])).table.view(-1, layer.convolution.out_channels)
-    windows = F.pad(tokens.rows, (layer.edge, layer.size - 1)).unfold(1, layer.size, 1)  # (texts, windows, size)
-    slots = windows * layer.size + torch.arange(layer.size, device=windows.device)
-    sums = F.embedding_bag(slots.flatten(0, 1), products, mode="sum").unflatten(0, windows.shape[:2])
-    return layer.activate(sums + layer.convolution.bias, tokens.lengths)  # type: ignore[operator]
+def top_map(stack: Any, words: Tokens) -> FeatureMap:
+    """Only the first layer reads tokens. Those above it run as they are defined."""
+    first, *upper = stack
+    products = words.projected(_by_slot([first])).table.view(-1, first.convolution.out_channels)
+    rows, count = F.pad(words.rows * first.size, (first.edge, first.size - 1)), words.rows.shape[1] + first.edge
+    windows = torch.stack([rows.narrow(1, slot, count) + slot for slot in range(first.size)], dim=2)
+    sums = F.embedding_bag(windows.flatten(0, 1), products, mode="sum").unflatten(0, windows.shape[:2])
+    feature_map = first.activate(sums + first.convolution.bias.to(sums.dtype), words.lengths)
+    for layer in upper:
+        feature_map = layer(*feature_map)
+    return feature_map
 
 
 def _by_slot(layers: Sequence[WindowFilters]) -> Tensor:

@@ -20,7 +20,9 @@ class Layout(NamedTuple):
     origins: Tensor  # (texts, width): its number among all the input's positions, from 1; 0 for padding
 
     @classmethod
-    def of(cls, config: TextClfConfig, inputs: Tensor, mask: Tensor | None, token_type_ids: Tensor | None) -> "Layout":
+    def of(
+        cls, config: TextClfConfig, inputs: Tensor, mask: Tensor | None, token_type_ids: Tensor | None = None
+    ) -> "Layout":
         rows, positions = inputs.shape[:2]
         numbers = torch.arange(1, rows * positions + 1, device=inputs.device).view(rows, positions)
         if mask is not None:

@@ -27,7 +27,8 @@ logger = logging.getLogger(__name__)
 
 USUAL_MEGABYTES = 3
 # The standard deviation that rounding may add to a logit, or to a predicted value in units of the target's own.
-MOST_NOISE, MOST_REGRESSION_NOISE = 0.2, 0.05
+# A single label is decided by the difference of two logits, which has the noise of both.
+MOST_NOISE = {"single": 0.2, "multi": 0.3, "regression": 0.05}
 _HEADER_BYTES = 20_000  # room for the list of tensors that starts the file
 
 
@@ -67,7 +68,7 @@ def compress(
 
     weights = {name: tensor.numpy() for name, tensor in original.model.float().state_dict().items()}
     most_bytes = (megabytes or USUAL_MEGABYTES) * 1e6
-    most_noise = math.inf if megabytes else MOST_REGRESSION_NOISE if problem_type == "regression" else MOST_NOISE
+    most_noise = math.inf if megabytes else MOST_NOISE[problem_type]
 
     def shrink(draft: Path) -> None:
         tokenizer = json.loads((draft / TOKENIZER_NAME).read_bytes())

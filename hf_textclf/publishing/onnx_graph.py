@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import onnx_ir
@@ -15,12 +16,18 @@ from onnx_ir.passes import common as passes
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from hf_textclf.fast.cnn import top_map
+from hf_textclf.fast.tokens import Tokens
 from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.models.cnn import TextCNNModel
+from hf_textclf.models.layout import Layout
 from hf_textclf.models.recurrence import Recurrence
 from hf_textclf.publishing.onnx_recurrence import FULL_PEEPHOLE_FUNCTION, OPSET, OnnxRecurrence
 
+_MOST_PRODUCT_BYTES = 2**29
 
-class _Traceable(nn.Module):
+
+class _Definition(nn.Module):
     def __init__(self, model: TextClfForSequenceClassification) -> None:
         super().__init__()
         self.classifier = copy.deepcopy(model)
@@ -29,17 +36,49 @@ class _Traceable(nn.Module):
                 self.classifier.set_submodule(name, OnnxRecurrence(layer, model.config))
 
     def forward(self, *inputs: Tensor) -> Tensor:
+        if self.classifier.config.max_tokens == 2:  # the tracer takes it that no input is narrower than this limit
+            inputs = tuple(F.pad(each, (0, 1)) for each in inputs)
         with _GatheredBags():
-            return self.classifier.scores(*inputs).logits
+            return self.logits(*inputs)
+
+    def logits(self, *inputs: Tensor) -> Tensor:
+        return self.classifier.scores(*inputs).logits
+
+
+class _LookedUpCNN(_Definition):
+    """The fast layer, over the whole vocabulary. A runtime multiplies it by the filters once, on loading."""
+
+    def __init__(self, model: TextClfForSequenceClassification) -> None:
+        super().__init__(model)
+        vectors = model.get_input_embeddings()(torch.arange(model.config.vocab_size))
+        self.table = nn.Buffer(F.pad(vectors.detach(), (0, 0, 1, 0)))
+
+    def logits(self, *inputs: Tensor) -> Tensor:
+        cnn: Any = self.classifier.model
+        layout = Layout.of(cnn.config, *inputs)
+        ids = layout.arrange(inputs[0])
+        words = Tokens(self.table, (ids + 1) * layout.is_token, layout.lengths)
+        pooled = torch.cat([cnn.pooler(*top_map(stack, words)) for stack in cnn.stacks], dim=1)
+        return self.classifier.head(cnn.join_pairs(pooled), ids, layout.is_token).logits
 
 
 class _GatheredBags(TorchFunctionMode):
     """The exporter would make a slow loop of embedding_bag."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is F.embedding_bag:
-            return (F.embedding(*args[:2]) * kwargs["per_sample_weights"][:, :, None]).sum(1)
-        return function(*args, **kwargs or {})
+        if function is not F.embedding_bag:
+            return function(*args, **kwargs or {})
+        (bags, table), weights = args, kwargs["per_sample_weights"]
+        if weights is None:
+            return reduce(torch.add, (F.embedding(rows, table) for rows in bags.unbind(1)))
+        return (F.embedding(bags, table) * weights[:, :, None]).sum(1)
+
+
+def _traceable(model: TextClfForSequenceClassification) -> nn.Module:
+    config = model.config
+    is_cnn = type(model.model) is TextCNNModel
+    fits = is_cnn and 4 * config.vocab_size * config.num_filters * sum(config.kernel_sizes) <= _MOST_PRODUCT_BYTES
+    return (_LookedUpCNN if fits and config.fast_layers else _Definition)(model).eval()
 
 
 def onnx_graph(model: TextClfForSequenceClassification) -> bytes:
@@ -48,7 +87,7 @@ def onnx_graph(model: TextClfForSequenceClassification) -> bytes:
     example = tuple(torch.ones(3, 7, dtype=torch.long) for _ in names)
     with torch.no_grad(), _quiet_exporter():
         program = torch.onnx.export(
-            _Traceable(model).eval(),
+            _traceable(model),
             example,
             input_names=names,
             output_names=["logits"],

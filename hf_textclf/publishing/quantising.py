@@ -16,7 +16,7 @@ from hf_textclf.models.formats import Weights
 from hf_textclf.publishing.sensitivity import Sensitivity
 
 _LARGEST_CODE = 127
-_IMPORTANCE = "head.ngrams.importance"
+_IMPORTANCE, _TOKEN_SCORES = "head.ngrams.importance", "head.token_scores.weight"
 _STEPS = (1e-4, 1e4)  # what float16 holds well
 _SEARCH_RANGE, _SEARCH_ROUNDS = (1e-6, 1.0), 10
 # Rounding a little towards zero saves more bytes than it adds noise.
@@ -72,8 +72,10 @@ def _prepared(name: str, weight: np.ndarray, sensitivity: Sensitivity) -> Matrix
     shape = {"shape": np.array(weight.shape)}
     if ".embeddings." in name:
         return _word_vectors(weight, sensitivity, shape)
+    if name == _TOKEN_SCORES:
+        return Matrix(weight, sensitivity.of_weights[name] / weight.shape[1] * sensitivity.token_shares, shape)
     # A row of zeros, as of an n-gram that no text has, costs nothing, so the others share the sensitivity.
-    each = sensitivity.of_weights.get(name, 1.0) / max(np.count_nonzero(weight), 1)
+    each = sensitivity.of_weights[name] / max(np.count_nonzero(weight), 1)
     return Matrix(weight.reshape(len(weight), -1), np.array([each]), shape)
 
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 from samples import reviews
 from tokenizers import Tokenizer, models, pre_tokenizers
-from variants import VARIANTS, padded, random_texts, tiny_model
+from variants import VARIANTS, padded, paired, random_texts, tiny_model
 
 import hf_textclf
 from hf_textclf import TextClassifier, UserError
@@ -27,7 +27,9 @@ REPRESENTATIVE = [
     ("lstm", {"cell": "peephole", "pooling": "last", "problem_type": "multi_label_classification"}),
     ("lstm", {"cell": "rnn", "rnn_activation": "sigmoid", "id2label": {0: "value"}, "target_mean": 1e4}),
     ("lstm", {"cell": "gru", "pooling": "attention", "embedding_mode": "multichannel"}),
-    ("rcnn", {"cell": "peephole", "peephole_weights": "full"}),
+    ("cnn", {"text_pairs": True, "num_hidden_layers": 2, "ngram_buckets": 64, "mean_path": True, "max_tokens": None}),
+    ("rcnn", {"cell": "peephole", "peephole_weights": "full", "max_tokens": 1}),
+    ("rcnn", {"text_pairs": True, "max_tokens": 2}),
     ("attention", {"ngram_buckets": 64, "path_weights": [1.5, 0.25]}),
 ]
 TEXTS = [*reviews(5, seed=1)[0], "", "unheard", "cider [PAD] [UNK]", "gallop " * 5000]
@@ -57,13 +59,14 @@ def untraced(exported, monkeypatch):
 
 @pytest.mark.parametrize(("family", "options"), VARIANTS if os.environ.get("ALL_VARIANTS") else REPRESENTATIVE, ids=str)
 def test_the_graph_gives_the_models_logits(family, options):
-    model = tiny_model(family, max_tokens=20, unk_token_id=1, **options)
+    model = tiny_model(family, **{"max_tokens": 20, "unk_token_id": 1} | options)
     graph = onnx_graph(model)
     onnx.checker.check_model(graph)
     check_graph(graph, model)
     session = onnxruntime.InferenceSession(graph)
     for lengths, side in (([0, 0], "right"), ([1], "right"), ([4, 0, 31, 20], "right"), ([4, 0, 31, 20], "left")):
-        inputs = padded(random_texts(lengths), side)
+        texts = random_texts(lengths)
+        inputs = paired(texts, texts[::-1], side) if model.config.text_pairs else padded(texts, side)
         (logits,) = session.run(["logits"], {name: value.numpy() for name, value in inputs.items()})
         np.testing.assert_allclose(logits, model(**inputs).logits.detach(), rtol=1e-6, atol=2e-5)
 
