@@ -11,8 +11,8 @@ from rich.text import Text
 from hf_textclf.cli.parser import MODEL_HELP
 from hf_textclf.cli.terminal import literal, print_table
 from hf_textclf.explaining.explanation import Explanation, explain
+from hf_textclf.explaining.findings import Attention
 from hf_textclf.explaining.pages import write_page
-from hf_textclf.explaining.word_attention import Attention
 from hf_textclf.prediction.predictor import Predictor
 
 logger = logging.getLogger(__name__)
@@ -27,13 +27,15 @@ _NAME_WIDTH = 14
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help=MODEL_HELP)
     parser.add_argument("--text", required=True, help="the text to explain")
+    parser.add_argument("--text-pair", metavar="TEXT", help="the second text, for a model that compares two")
     parser.add_argument("--label", help="the label to explain (default: the predicted one)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--output", metavar="FILE.html", help="also write a page")
 
 
 def main(given: argparse.Namespace) -> None:
-    explanation = explain(Predictor.from_pretrained(given.model), given.text, given.label)
+    text = given.text if given.text_pair is None else (given.text, given.text_pair)
+    explanation = explain(Predictor.from_pretrained(given.model), text, given.label)
     if given.output:
         write_page(Path(given.output).expanduser(), explanation.to_html())
         logger.info("Wrote %s.", given.output)

@@ -1,33 +1,27 @@
 """Why a model gave a text its label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
+from importlib.util import find_spec
 from typing import Any
 
-from hf_textclf.data.labels import label_name
 from hf_textclf.data.messages import listed_quoted, quoted
 from hf_textclf.errors import UserError
 from hf_textclf.explaining.deletion import word_contributions
+from hf_textclf.explaining.findings import Attention, Phrase, Word
 from hf_textclf.explaining.pages import render
-from hf_textclf.explaining.phrases import Phrase, winning_phrases
-from hf_textclf.explaining.word_attention import Attention, word_attention
-from hf_textclf.explaining.words import Words, one_text
+from hf_textclf.explaining.words import Words
+from hf_textclf.prediction.inputs import sides_of
 from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.columns import as_list
 
 MOST_PHRASES = 10
 
 
 @dataclass(frozen=True)
-class Word:
-    text: str
-    start: int
-    end: int
-    contribution: float
-
-
-@dataclass(frozen=True)
 class Explanation:
-    text: str
+    text: str  # of a pair, the two texts with a line break between them
     label: str | None  # None for regression
     score: float  # the label's probability, or the predicted value
     unreadable: bool
@@ -74,41 +68,52 @@ class Explanation:
         return render("explaining/templates/explanation_cell.jinja", explanation=self)
 
 
-def explain(predictor: Predictor, text: str, label: Any = None, words_only: bool = False) -> Explanation:
-    """Without `label`, the one that scores highest is explained."""
-    if not isinstance(text, str):
-        raise UserError(f"The text is a {type(text).__name__}. Give one text, as a str.")
-    try:
-        text.encode()
-    except UnicodeError:
-        raise UserError("The text is not valid Unicode. Give it in UTF-8.") from None
-    words = Words.of(predictor, text)
-    predictions = predictor.score_ids(one_text(words.ids))
+def explain(predictor: Predictor, text: Any, label: Any = None, words_only: bool = False) -> Explanation:
+    """`text` is a str, or one row as a dict or tuple. Without `label`, the one that scores highest is explained."""
+    words = reduce(Words.paired_with, [Words.of(predictor, side) for side in _sides(predictor, text)])
+    predictions = predictor.score_ids(words.inputs())
     regression = predictions.problem_type == "regression"
     index = int(predictions.logits[0].argmax()) if label is None else _label_index(predictor, label)
     contributions = word_contributions(predictor, words, index).tolist()
     explanation = Explanation(
-        text=text,
+        text=words.text,
         label=None if regression else predictor.labels.names[index],
         score=float((predictions.logits if regression else predictions.probabilities)[0, index]),
         unreadable=not predictions.readable[0],
         truncated=words.truncated,
         words=[
-            Word(text[start:end], start, end, contribution)
+            Word(words.text[start:end], start, end, contribution)
             for (start, end), contribution in zip(words.spans.tolist(), contributions, strict=True)
         ],
     )
-    if words_only or explanation.unreadable or not explanation.words:
+    if words_only or explanation.unreadable or not explanation.words or not find_spec("torch"):
         return explanation
+    # These look inside the torch model, which the predict-only install does not have.
+    from hf_textclf.explaining.phrases import winning_phrases
+    from hf_textclf.explaining.word_attention import word_attention
+
     phrases = winning_phrases(predictor, words, index)[:MOST_PHRASES]
     return replace(explanation, phrases=phrases, attention=word_attention(predictor, words))
+
+
+def _sides(predictor: Predictor, text: Any) -> list[str]:
+    """One text, or the two of a pair, each joined from its columns as in training."""
+    row = text.to_dict() if hasattr(text, "iloc") and text.ndim == 1 else text  # a row of a DataFrame
+    if not isinstance(row, str | Mapping | tuple):
+        raise UserError(f"The text is a {type(text).__name__}. Give one text as a str, or one row as a dict or tuple.")
+    columns = sides_of([row], predictor.summary.columns if predictor.summary else {}, predictor.config.text_pairs)
+    sides = [as_list(column)[0] or "" for column in columns]
+    try:
+        "".join(sides).encode()
+    except UnicodeError:
+        raise UserError("The text is not valid Unicode. Give it in UTF-8.") from None
+    return sides
 
 
 def _label_index(predictor: Predictor, label: Any) -> int:
     labels = predictor.labels
     if labels.problem_type == "regression":
         raise UserError("A regression model has no labels. Leave out the label.")
-    for name in (label, label_name(label)):
-        if name in labels.names:
-            return labels.names.index(name)
-    raise UserError(f"The model has no label {quoted(label)}. Give one of {listed_quoted(labels.names, 10)}.")
+    if (index := labels.find([label])[0]) is None:
+        raise UserError(f"The model has no label {quoted(label)}. Give one of {listed_quoted(labels.names, 10)}.")
+    return index

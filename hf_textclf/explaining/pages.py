@@ -1,21 +1,18 @@
 """Renders self-contained HTML pages, and writes them whole and never over someone else's file."""
 
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
-
 from hf_textclf.errors import UserError
+from hf_textclf.files import replacing
 
 _SIGNATURE = '<meta name="generator" content="hf-textclf">'
 
 
 def render(template: str, **values: Any) -> str:
     """`template` is a path within the package. Every value is escaped."""
-    return _environment().get_template(template).render(signature=Markup(_SIGNATURE), **values)
+    return _environment().get_template(template).render(**values)
 
 
 def is_our_page(path: Path) -> bool:
@@ -34,19 +31,20 @@ def check_writable(path: Path) -> None:
 
 def write_page(path: Path, page: str) -> None:
     check_writable(path)
-    target = path.resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".hf-textclf-", dir=target.parent) as folder:
-            draft = Path(folder) / "page"
+        with replacing(path) as draft:
             draft.write_text(page, "utf-8", errors="replace")
-            if target.exists():  # the page holds the user's texts, so it stays as private as they made it
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from None
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> Any:
+    # The predict-only install explains words, but has no Jinja.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+    from markupsafe import Markup
+
     loader = FileSystemLoader(Path(__file__).parents[1])
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.globals["signature"] = Markup(_SIGNATURE)
+    return pages

@@ -1,56 +1,51 @@
 """The phrases that won a TextCNN's max pooling."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from hf_textclf.explaining.deletion import evidence
+from hf_textclf.explaining.findings import Phrase
 from hf_textclf.explaining.words import NO_UNIT, Words
 from hf_textclf.models.cnn import TextCNNModel
+from hf_textclf.models.layout import Layout, real_positions
 from hf_textclf.prediction.predictor import Predictor
 
 
-@dataclass(frozen=True)
-class Phrase:
-    text: str
-    start: int
-    end: int
-    filters: int  # how many it won
-    contribution: float  # of those filters' features to the label
-
-
+@torch.inference_mode(False)
 def winning_phrases(predictor: Predictor, words: Words, label: int) -> list[Phrase]:
     """Strongest first, for or against. Empty unless the model is a TextCNN with max pooling."""
-    encoder = predictor.model.model
-    if not isinstance(encoder, TextCNNModel) or encoder.config.pooling != "max":
+    model = predictor.readonly_model
+    if not isinstance(model.model, TextCNNModel) or model.config.pooling != "max":
         return []
-    ids = torch.tensor(words.ids, device=encoder.device).long()[None]
-    with torch.inference_mode(False), torch.enable_grad():
-        features, windows = _winners(encoder, ids)
-        logits = predictor.model.head(features.requires_grad_()[None], ids, torch.ones_like(ids).bool()).logits
-        (slopes,) = torch.autograd.grad(evidence(logits, label, predictor.labels.problem_type), features)
+    ids = torch.tensor(words.ids, device=model.device).long()[None]
+    in_second = None if words.in_first is None else torch.tensor(~words.in_first, device=model.device)[None]
+    layout = Layout.of(model.config, ids, None, in_second)
+    features, starts, ends = _winners(model.model, ids, layout)
+    with torch.enable_grad():
+        pooled = model.model.join_pairs(features.requires_grad_())
+        (logits,) = model.head(pooled, layout.arrange(ids), layout.is_token).logits
+        rivals = torch.cat([logits[:label], logits[label + 1 :]]).logsumexp(0)
+        log_odds = logits[label] - (rivals if predictor.labels.problem_type == "single" else 0)
+        contributions = torch.autograd.grad(log_odds, features)[0] * features
     won: dict[tuple[int, int], list[float]] = defaultdict(list)
-    for (start, end), contribution in zip(windows, (slopes * features).tolist(), strict=True):
-        units = [unit for unit in words.token_units[max(start, 0) : end] if unit != NO_UNIT]
-        if contribution and units:  # a filter that never fired has no winner
-            won[words.span(units[0], units[-1])].append(contribution)
+    for origins, *filters in zip(*map(Tensor.tolist, (layout.origins, starts, ends, contributions)), strict=True):
+        text_units = [words.token_units[origin - 1] for origin in origins if origin]
+        for start, end, contribution in zip(*filters, strict=True):
+            units = [unit for unit in text_units[max(start, 0) : end] if unit != NO_UNIT]
+            if contribution and units:  # a filter that never fired has no winner
+                won[words.span(units[0], units[-1])].append(contribution)
     phrases = [Phrase(words.text[start:end], start, end, len(each), sum(each)) for (start, end), each in won.items()]
     return sorted(phrases, key=lambda phrase: -abs(phrase.contribution))
 
 
 @torch.no_grad()
-def _winners(encoder: TextCNNModel, ids: Tensor) -> tuple[Tensor, list[tuple[int, int]]]:
-    """Each filter's pooled feature, and the tokens that its winning window saw."""
-    features, windows = [], []
-    for stack, (c, count) in zip(
-        encoder.stacks,
-        encoder.feature_maps(encoder.embeddings(ids), torch.tensor([ids.shape[1]], device=ids.device))[-1],
-        strict=True,
-    ):
-        best, places = c[0, :count].max(0)
+def _winners(encoder: TextCNNModel, ids: Tensor, layout: Layout) -> list[Tensor]:
+    """Each filter's pooled feature, and the tokens where its winning window starts and ends: (texts, features) each."""
+    maps = encoder.feature_maps(layout.arrange(encoder.embeddings(ids)), layout.lengths)[-1]
+    found = []
+    for stack, (c, windows) in zip(encoder.stacks, maps, strict=True):
+        best, places = c.masked_fill(~real_positions(c, windows), -torch.inf).max(1)
         starts = places - len(stack) * stack[0].edge
-        features.append(best)
-        windows += [(start, start + len(stack) * (stack[0].size - 1) + 1) for start in starts.tolist()]
-    return torch.cat(features), windows
+        found.append((best, starts, starts + len(stack) * (stack[0].size - 1) + 1))
+    return [torch.cat(parts, dim=1) for parts in zip(*found, strict=True)]

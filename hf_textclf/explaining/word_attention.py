@@ -1,10 +1,9 @@
 """The attention family's weights, from word to word."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
+from hf_textclf.explaining.findings import Attention
 from hf_textclf.explaining.words import NO_UNIT, Words
 from hf_textclf.models.attention import TextAttentionModel
 from hf_textclf.prediction.predictor import Predictor
@@ -14,22 +13,18 @@ MOST_WORDS = 48
 _MOST_TOKENS = 512
 
 
-@dataclass(frozen=True)
-class Attention:
-    words: list[str]
-    weights: list[list[float]]  # [from, to], averaged over layers and heads
-
-
 def word_attention(predictor: Predictor, words: Words) -> Attention | None:
     """Of the text's first words, read on their own. None for the other families."""
-    model = predictor.model
+    model = predictor.readonly_model
     if not isinstance(model.model, TextAttentionModel):
         return None
-    ids, units = (each[:_MOST_TOKENS] for each in words.passage(0, MOST_WORDS - 1))
+    tokens = words.passage(0, MOST_WORDS - 1)[:_MOST_TOKENS]
+    units, inputs = words.token_units[tokens], words.inputs(tokens).padded(np.array([0]))
     with torch.inference_mode():
-        layers = model(torch.from_numpy(ids).long()[None].to(model.device), output_attentions=True).attentions
+        tensors = {name: torch.from_numpy(array).to(model.device) for name, array in inputs.items()}
+        layers = model(**tensors, output_attentions=True).attentions
     by_token = torch.cat(layers).float().mean((0, 1)).cpu().numpy()
-    shown = np.unique(units[units != NO_UNIT])
+    shown = np.unique(units[units != NO_UNIT])[:MOST_WORDS]
     member = (shown[:, None] == units).astype(np.float64)  # [words, tokens]
     # A word receives the sum over its tokens, and gives their mean.
     weights = member @ by_token @ member.T / member.sum(1, keepdims=True)

@@ -19,16 +19,17 @@ NO_UNIT = -1
 class Words:
     """A unit is the least that can be deleted from both words and tokens: one word, unless a token spans several."""
 
-    text: str
+    text: str  # of a pair, the two texts with a line break between them
     spans: np.ndarray  # [words, 2]: start and end in the text
     units: np.ndarray  # [units, 2]: start and end among the words
     ids: np.ndarray  # [tokens]
     token_units: np.ndarray  # [tokens]: NO_UNIT for one that the tokenizer adds, such as [CLS]
+    in_first: np.ndarray | None  # [tokens], of a pair: whether each is of the first text
     truncated: bool  # whether the text goes on past the model's length limit
 
     @classmethod
     def of(cls, predictor: Predictor, text: str) -> "Words":
-        encoding, limit = predictor.encoder.backend.encode(text), predictor.model.config.max_tokens
+        encoding, limit = predictor.encoder.backend.encode(text), predictor.config.max_tokens
         ids = np.array(encoding.ids[:limit], np.int32)
         in_text = ~np.array(encoding.special_tokens_mask[:limit], bool)
         offsets = np.array(encoding.offsets[:limit], int).reshape(-1, 2)[in_text]
@@ -37,20 +38,40 @@ class Words:
         token_units, units = np.full(len(ids), NO_UNIT), np.zeros((0, 2), int)
         if len(spans):
             token_units[in_text], units = _group(offsets, spans)
-        return cls(text, spans, units, ids, token_units, len(encoding) > len(ids))
+        return cls(text, spans, units, ids, token_units, None, len(encoding) > len(ids))
+
+    def paired_with(self, second: "Words") -> "Words":
+        later_units = np.where(second.token_units == NO_UNIT, NO_UNIT, second.token_units + len(self.units))
+        return Words(
+            f"{self.text}\n{second.text}",
+            np.vstack([self.spans, second.spans + len(self.text) + 1]),
+            np.vstack([self.units, second.units + len(self.spans)]),
+            np.r_[self.ids, second.ids],
+            np.r_[self.token_units, later_units],
+            np.arange(len(self.ids) + len(second.ids)) < len(self.ids),
+            self.truncated or second.truncated,
+        )
 
     def span(self, first_unit: int, last_unit: int) -> tuple[int, int]:
         return int(self.spans[self.units[first_unit, 0], 0]), int(self.spans[self.units[last_unit, 1] - 1, 1])
 
-    def passage(self, first_unit: int, last_unit: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ids of some units as a text of their own, and the unit of each."""
-        units = self.token_units
-        kept = (units == NO_UNIT) | ((first_unit <= units) & (units <= last_unit))
-        return self.ids[kept], units[kept]
+    def passage(self, first_unit: int, last_unit: int) -> np.ndarray:
+        """The tokens of some units. In a pair, the start of the other text goes with them, to be compared with."""
+        kept = (first_unit <= self.token_units) & (self.token_units <= last_unit)
+        for side in () if self.in_first is None else (self.in_first, ~self.in_first):
+            if not kept[side].any():
+                kept[np.flatnonzero(side)[: last_unit - first_unit]] = True
+        return np.flatnonzero(kept | (self.token_units == NO_UNIT))
 
-
-def one_text(ids: np.ndarray) -> TokenIds:
-    return TokenIds.from_offsets(ids, np.array([0, len(ids)]))
+    def inputs(self, tokens: np.ndarray | None = None, kept: np.ndarray | None = None) -> TokenIds:
+        """Some tokens, or all, as the model reads them. Each row of `kept`, [variants, tokens], keeps some of those."""
+        tokens = np.arange(len(self.ids)) if tokens is None else tokens
+        kept = np.ones((1, len(tokens)), bool) if kept is None else kept
+        lengths = kept.sum(1)
+        firsts = None if self.in_first is None else (kept & self.in_first[tokens]).sum(1)
+        return TokenIds(
+            np.broadcast_to(self.ids[tokens], kept.shape)[kept], lengths.cumsum() - lengths, lengths, firsts
+        )
 
 
 def _group(offsets: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

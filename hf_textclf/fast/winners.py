@@ -1,5 +1,7 @@
 """Max pooling has a sparse gradient: find each filter's winning window, then differentiate that one alone."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,12 @@ from torch import Tensor, nn
 
 from hf_textclf.models.pooling import MaxPooling
 
-compiled = njit(cache=True, nogil=True)
+
+def compiled(function: Callable[..., Any]) -> Any:
+    kernel = njit(nogil=True)(function)
+    with suppress(RuntimeError):  # where no folder can be written, each process compiles for itself
+        kernel.enable_caching()
+    return kernel
 
 
 class BestWindows(torch.autograd.Function):

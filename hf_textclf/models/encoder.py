@@ -21,7 +21,6 @@ class Encoding(NamedTuple):
 
 class TextClfModel(TextClfPreTrainedModel):
     features: int  # the width of the pooled vector
-    tokens_per_batch, spare_texts, reduced_precision = 32768, 48, torch.bfloat16
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors.numpy import save_file
 
 from hf_textclf.data.loading import load_for_evaluation
@@ -56,7 +57,7 @@ def compress(
         raise UserError(f"megabytes is {megabytes}. Give a number above 0.")
     saved, folder = open_model(model), Path(output).expanduser()
     _check_folder(folder, saved.folder, overwrite)
-    original = Predictor.from_pretrained(model)
+    original = Predictor.from_saved(saved)
     summary, problem_type = original.summary, original.labels.problem_type
     labelled = before = None
     if data is not None:
@@ -66,7 +67,7 @@ def compress(
         labelled = load_for_evaluation(data, options)
         before = headline(Outcomes.of(original, labelled))
 
-    weights = {name: tensor.numpy() for name, tensor in original.model.float().state_dict().items()}
+    weights = {name: each.astype(np.float32) if each.ndim > 1 else each for name, each in saved.weights().items()}
     most_bytes = (megabytes or USUAL_MEGABYTES) * 1e6
     most_noise = math.inf if megabytes else MOST_NOISE[problem_type]
 
@@ -74,7 +75,7 @@ def compress(
         tokenizer = json.loads((draft / TOKENIZER_NAME).read_bytes())
         (draft / TOKENIZER_NAME).write_text(json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":")), "utf-8")
         others = _size(draft) - (draft / WEIGHTS_NAME).stat().st_size + _HEADER_BYTES
-        small = quantised(weights, Sensitivity.of(original.model), most_bytes - others, most_noise)
+        small = quantised(weights, Sensitivity.of(original.readonly_model), most_bytes - others, most_noise)
         save_file(small, draft / WEIGHTS_NAME, metadata={"format": "pt"})
         if megabytes and _size(draft) > most_bytes:
             raise UserError(f"This model cannot fit in {megabytes:g} MB. Give a larger size, or leave it out.")

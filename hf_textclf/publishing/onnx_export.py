@@ -9,7 +9,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_textclf.errors import UserError, explained, import_extra
 from hf_textclf.prediction.predictor import Predictor
-from hf_textclf.publishing.saving import replace_model
+from hf_textclf.storage.writing import replace_model
 
 GRAPH_NAME, TOKENIZER_NAME = "model.onnx", "tokenizer.json"
 _NONCHARACTER = "\uffff"

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -106,6 +108,39 @@ def test_phrases_add_up_to_the_output_and_win_alone_too(options):
         assert phrase.text == text[phrase.start : phrase.end]
         assert len(phrase.text.split()) <= 3
         assert abs(phrases_of(phrase.text)[0].contribution) >= abs(phrase.contribution) - 1e-5
+
+
+@every_family
+def test_a_pair_is_explained_word_by_word(family):
+    predictor = tiny_predictor(family, text_pairs=True, num_labels=1)
+    explanation = explain(predictor, {"text": "go cafe", "text_pair": "unbelievable !"})
+    assert explanation == explain(predictor, ("go cafe", "unbelievable !"))
+    assert [explanation.text[word.start : word.end] for word in explanation.words] == [
+        "go",
+        "cafe",
+        "unbelievable",
+        "!",
+    ]
+    pairs = [("go cafe", "unbelievable !"), ("cafe", "unbelievable !"), ("go cafe", "unbelievable")]
+    whole, without_first, without_last = predictor.predict(pairs)
+    assert explanation.words[0].contribution == pytest.approx(whole - without_first, abs=1e-4)
+    assert explanation.words[-1].contribution == pytest.approx(whole - without_last, abs=1e-4)
+    assert all("\n" not in phrase.text for phrase in explanation.phrases)
+    assert len(explain(predictor, ("go " * 300, "")).words) == len(explain(predictor, ("", "go " * 300)).words) == 300
+    with pytest.raises(UserError, match="compares two texts"):
+        explain(predictor, "go")
+
+
+def test_word_contributions_need_no_torch(trained):
+    script = f"""
+import sys
+sys.modules.update(torch=None, transformers=None, jinja2=None, pyarrow=None)
+from hf_textclf.cli import main
+main(["explain", {str(trained())!r}, "--text", "stripes and cider", "--json"])"""
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    expected = explain(Predictor.from_pretrained(trained()), "stripes and cider")
+    assert [word["contribution"] for word in found["words"]] == [word.contribution for word in expected.words]
+    assert expected.phrases and not found["phrases"]
 
 
 def test_attention_runs_from_word_to_word():
