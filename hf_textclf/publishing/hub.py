@@ -1,4 +1,4 @@
-"""Uploads a model to the Hub, and fetches the summary that was uploaded with one."""
+"""Uploads a model to the Hub."""
 
 import logging
 import tempfile
@@ -50,7 +50,7 @@ def push_model(
             changes.append(CommitOperationDelete(SUMMARY_NAME))  # it describes the model that is being replaced
         # One commit, which upload_folder does not promise, so that no reader meets a mixture of two models.
         with _hub_errors(repo_id):
-            api.create_commit(repo_id, changes, commit_message=f"Upload {type(predictor.model).__name__}")
+            api.create_commit(repo_id, changes, commit_message=f"Upload {type(predictor.readonly_model).__name__}")
     return str(url)
 
 

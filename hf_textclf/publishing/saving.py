@@ -1,20 +1,21 @@
 """Puts together a model's files: weights, config, tokenizer, code, summary and card."""
 
+import json
 import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from hf_textclf.errors import explained
+from hf_textclf.models.formats import FORMAT_VERSION
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.card import model_card
-from hf_textclf.storage.layout import CARD_NAME, CONFIG_NAME, WEIGHTS_NAME
+from hf_textclf.storage.layout import CARD_NAME, CONFIG_NAME, TOKENIZER_NAME, WEIGHTS_NAME
+from hf_textclf.storage.loading import SavedModel
 from hf_textclf.storage.ownership import check_replaceable, model_files
 from hf_textclf.storage.summary import Summary
 from hf_textclf.storage.weights import record_checksum
 from hf_textclf.storage.writing import locked, replace_model
-
-__all__ = ["check_replaceable", "replace_model", "save_model", "write_model"]
 
 logger = logging.getLogger(__name__)
 
@@ -47,14 +48,23 @@ def write_model(
     edit: Callable[[Path], None] | None = None,
 ) -> None:
     """All of a model's own files, into an empty folder."""
-    predictor.model.save_pretrained(empty)
+    model = predictor.readonly_model
+    model.save_pretrained(empty)
     predictor.tokenizer.save_pretrained(empty)
+    if predictor.saved and predictor.saved.config.get("format_version") == FORMAT_VERSION:
+        _keep_as_saved(predictor.saved, empty)
     if summary:
         summary.save(empty)
-    (empty / CARD_NAME).write_text(model_card(predictor.model.config, summary, repo_id), "utf-8")
+    (empty / CARD_NAME).write_text(model_card(model.config, summary, repo_id), "utf-8")
     if edit:
         edit(empty)
     record_checksum(empty)
-    shutil.copymode(
-        empty / CONFIG_NAME, empty / WEIGHTS_NAME
-    )  # safetensors lets only the owner read, whatever the umask
+    shutil.copymode(empty / CONFIG_NAME, empty / WEIGHTS_NAME)  # safetensors would let only the owner read
+
+
+def _keep_as_saved(saved: SavedModel, draft: Path) -> None:
+    """So that a compressed model stays small."""
+    (draft / WEIGHTS_NAME).write_bytes(saved.weights_file())
+    tokenizer = saved.tokenizer_files[TOKENIZER_NAME]
+    if json.loads(tokenizer) == json.loads((draft / TOKENIZER_NAME).read_bytes()):
+        (draft / TOKENIZER_NAME).write_bytes(tokenizer)

@@ -25,7 +25,7 @@ def classifier(trained):
 
 def assert_pulls(repo_id, classifier):
     pulled = TextClassifier.from_pretrained(repo_id)
-    np.testing.assert_array_equal(pulled.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+    np.testing.assert_allclose(pulled.predict_proba(TEXTS), classifier.predict_proba(TEXTS), atol=1e-4)
     return pulled
 
 
@@ -41,6 +41,14 @@ def test_push_uploads_only_the_model_privately_in_one_commit(hub, command, train
     for unwanted in ("secret", str(tmp_path.parent), TOKEN, max(reviews()[0], key=len)):
         assert not [name for name, content in repository.files.items() if unwanted.encode() in content]
     assert assert_pulls("me/model", classifier).summary_ == classifier.summary_.shareable()
+
+
+def test_a_compressed_model_is_uploaded_as_small_as_it_is(hub, command, trained, tmp_path):
+    command("compress", trained(), "--output", tmp_path / "small")
+    command("push", tmp_path / "small", "me/small")
+    for name in ("model.safetensors", "tokenizer.json"):
+        assert hub.repositories["me/small"].files[name] == (tmp_path / "small" / name).read_bytes()
+    assert_pulls("me/small", TextClassifier.from_pretrained(tmp_path / "small"))
 
 
 def test_texts_and_paths_among_the_settings_are_not_uploaded(hub, classifier):

@@ -38,7 +38,7 @@ def test_a_users_file_with_one_of_our_names_is_refused(name, text, command, revi
 
 def test_the_users_other_files_are_kept(command, reviews_csv, classifier, tmp_path):
     (tmp_path / "out" / ".staging").mkdir(parents=True)
-    mine = dict.fromkeys([".staging/a", "report.html", "best_settings.yaml", "notes.py", "README.md"], b"mine")
+    mine = dict.fromkeys([".staging/a", "report.html", "best_settings.yaml", "winners.py", "README.md"], b"mine")
     for name, content in mine.items():
         (tmp_path / "out" / name).write_bytes(content)
     command("train", reviews_csv, *FLAGS, "--output", tmp_path / "out")
