@@ -1,0 +1,20 @@
+import argparse
+
+from hf_textclf.cli.parser import MODEL_HELP, count
+from hf_textclf.errors import import_extra
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "If HF_TEXTCLF_API_KEY is set, clients must send its value as a bearer token."
+    parser.add_argument("model", help=MODEL_HELP)
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; 0.0.0.0 lets other machines in")
+    parser.add_argument("--port", type=int, default=8000, help="the port to listen on; 0 takes any that is free")
+    parser.add_argument("--workers", type=count, default=1, help="how many processes answer, on one core each")
+
+
+def main(given: argparse.Namespace) -> None:
+    for module in ("msgspec", "prometheus_client", "starlette", "uvicorn"):
+        import_extra(module, "serve")
+    from hf_textclf.serving.running import serve
+
+    serve(given.model, given.host, given.port, given.workers)

@@ -1,0 +1,136 @@
+"""The JSON of Hugging Face's Inference API and of Text Embeddings Inference (TEI), and the server's limits."""
+
+import re
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+MAX_BODY_BYTES = 2_000_000  # TEI's default
+MAX_TEXTS = 1024
+MAX_EXPLAINED_CHARACTERS = 10_000
+
+Text = str | tuple[str, str]
+Request = TypeVar("Request")
+
+_ERROR_TYPES = {429: "Overloaded"}
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]|\xed[\xa0-\xbf]")
+_WHOLE_ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..")
+
+
+class Error(Struct):
+    error: str
+    error_type: str
+
+
+class Refusal(Exception):
+    """A request that gets an error for an answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        self.status, self.answer = status, Error(message, _ERROR_TYPES.get(status, "Validation"))
+
+
+class Pair(Struct):
+    text: str
+    text_pair: str | None = None
+
+
+Input = str | Pair | Annotated[list[str], Meta(min_length=1, max_length=2)]
+Inputs = Annotated[str | Pair | list[Input], Meta(examples=["The parcel arrived broken"])]
+
+
+class Parameters(Struct):
+    top_k: Annotated[int, Meta(ge=1)] | None = None
+    function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
+
+
+class InferenceRequest(Struct):
+    """`inputs` is a text, a pair as {"text", "text_pair"}, or a list of either."""
+
+    inputs: Inputs
+    parameters: Parameters | None = None
+
+    def texts(self) -> list[Text]:
+        return _texts(self.inputs if isinstance(self.inputs, list) else [self.inputs])
+
+
+class PredictRequest(Struct):
+    """`inputs` is a text, a pair as [a, b], or a batch as [[a], [b]] or [[a, b], [c, d]]."""
+
+    inputs: Inputs
+    raw_scores: bool = False
+    truncate: bool | None = None
+    truncation_direction: Literal["Left", "Right", "left", "right"] = "Right"
+
+    @property
+    def is_batch(self) -> bool:
+        return isinstance(self.inputs, list) and not any(isinstance(each, str) for each in self.inputs)
+
+    def texts(self) -> list[Text]:
+        if not isinstance(self.inputs, list):
+            return _texts([self.inputs])
+        texts = _texts(self.inputs)
+        if self.is_batch:
+            return texts
+        strings = [each for each in self.inputs if isinstance(each, str)]
+        if len(texts) > 2 or len(strings) < len(texts):
+            raise Refusal(422, 'A list of strings in `inputs` is one pair. Send a batch as [["a"], ["b"], ["c"]].')
+        return _texts([strings])
+
+
+class ExplainRequest(Struct):
+    """`inputs` is a text, or a pair as {"text", "text_pair"}. Without `label`, the likeliest is explained."""
+
+    inputs: Annotated[str | Pair, Meta(examples=["The parcel arrived broken"])]
+    label: str | None = None
+
+    def texts(self) -> list[Text]:
+        return _texts([self.inputs])
+
+
+class Score(Struct, omit_defaults=True, gc=False):
+    """`unreadable`: the model knows no word of the text. `truncated`: it did not read to the end."""
+
+    label: str
+    score: float
+    unreadable: bool = False
+    truncated: bool = False
+
+
+class Piece(Struct):
+    text: str
+    contribution: float
+
+
+class Explained(Struct):
+    """The pieces, joined, are the text. A contribution is what the label loses when that word is deleted."""
+
+    label: str | None
+    scores: list[Score]
+    pieces: list[Piece]
+    notes: list[str]
+
+
+def parse(body: bytes, kind: type[Request]) -> Request:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except msgspec.ValidationError as error:
+        raise Refusal(422, f"{error}. See /docs.") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        if _SURROGATE.search(_WHOLE_ESCAPE.sub(b"", body)):
+            raise Refusal(400, "The body holds a lone surrogate, which is not valid Unicode. Remove it.") from None
+        raise Refusal(400, f"The body is not JSON in UTF-8: {error}.") from None
+
+
+def _texts(inputs: list[Input]) -> list[Text]:
+    if not inputs:
+        raise Refusal(422, "`inputs` is an empty list. Send at least one text.")
+    if len(inputs) > MAX_TEXTS:
+        raise Refusal(413, f"The batch has {len(inputs):,} texts, and the limit is {MAX_TEXTS:,}. Split it.")
+    return [each if isinstance(each, str) else _text(each) for each in inputs]
+
+
+def _text(given: Pair | list[str]) -> Text:
+    if isinstance(given, Pair):
+        return given.text if given.text_pair is None else (given.text, given.text_pair)
+    return given[0] if len(given) == 1 else (given[0], given[1])

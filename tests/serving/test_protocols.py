@@ -1,0 +1,190 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from calling import call
+from huggingface_hub import InferenceClient, constants
+from huggingface_hub.errors import HfHubHTTPError
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openapi_spec_validator import validate
+from prometheus_client.parser import text_string_to_metric_families
+from samples import QUICK, pairs, reviews
+from transformers import pipeline
+
+from hf_textclf import Predictor, TextClassifier
+from hf_textclf.serving import protocol
+
+TEXTS, LABELS = reviews(9, seed=1)
+
+
+@pytest.fixture
+def online(monkeypatch):
+    """Lets the Hub's client reach the server. It is given no other address."""
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+
+
+def assert_same_scores(found, expected):
+    assert found == [each | {"score": pytest.approx(each["score"], abs=0.02, rel=0.02)} for each in expected]
+
+
+@pytest.mark.parametrize("family", ["cnn", "lstm"])
+def test_the_inference_client_gets_what_the_pipeline_gives(family, served, trained, online):
+    client = InferenceClient(served(Predictor.from_pretrained(trained(family))), token="unused")
+    classify = pipeline("text-classification", str(trained(family)), device="cpu")
+    for options in [{}, {"top_k": 2}, *({"function_to_apply": name} for name in ("softmax", "sigmoid", "none"))]:
+        found = client.text_classification(TEXTS[0], **options)
+        assert_same_scores([dict(each) for each in found], classify(TEXTS[0], **{"top_k": None} | options))
+    client.provider = "hf-inference"  # without which the client refuses to ask these two
+    assert client.health_check()
+    assert set(client.get_endpoint_info()["model_type"]["classifier"]["label2id"]) == set(LABELS)
+
+
+def test_every_shape_of_input_gives_the_predictors_scores(served, trained):
+    predictor = Predictor.from_pretrained(trained())
+    url = served(predictor)
+    expected = [
+        [{"label": predictor.classes_[index], "score": row[index]} for index in np.argsort(-row)]
+        for row in predictor.predict_proba(TEXTS).astype(float)
+    ]
+    assert call(url, {"inputs": TEXTS}) == (200, expected)
+    assert call(url, {"inputs": {"text": TEXTS[0]}, "options": {"use_cache": False}}) == (200, expected[:1])
+    assert call(f"{url}/predict", {"inputs": TEXTS[0]}) == (200, expected[0])
+    assert call(f"{url}/predict", {"inputs": TEXTS[:1]}) == (200, expected[0])
+    assert call(f"{url}/predict", {"inputs": [[text] for text in TEXTS]}) == (200, expected)
+    _, raw = call(f"{url}/predict", {"inputs": TEXTS[0], "raw_scores": True})
+    assert [each["score"] for each in raw] == sorted(predictor.score(TEXTS[:1]).logits[0], reverse=True)
+
+
+def test_pairs(served):
+    texts, others = reviews()[0], reviews(seed=3)[0][::-1]
+    predictor = TextClassifier(**QUICK).fit(list(zip(texts, others, strict=True)), reviews()[1]).predictor_
+    url, pair = served(predictor), ["cider crisp", "stripes gallop"]
+    _, scores = call(f"{url}/predict", {"inputs": pair})
+    assert scores[0]["score"] == predictor.predict_proba([tuple(pair)]).max()
+    _, both_ways = call(f"{url}/predict", {"inputs": [pair, pair[::-1]]})
+    assert both_ways[0] == scores != both_ways[1]
+    named = {"inputs": {"text": pair[0], "text_pair": pair[1]}}
+    assert call(url, named) == (200, [scores])
+    assert call(f"{url}/explain", named)[1]["scores"] == scores
+    status, answer = call(url, {"inputs": "cider"})
+    assert status == 422 and "reads pairs" in answer["error"]
+
+
+def test_multi_label_and_regression(served):
+    multi = TextClassifier(**QUICK).fit(*pairs(90, 0))
+    _, scores = call(f"{served(multi.predictor_)}/predict", {"inputs": "cider stripes"})
+    assert {each["label"]: each["score"] for each in scores} == pytest.approx(
+        dict(zip(multi.classes_, multi.predict_proba(["cider stripes"])[0], strict=True))
+    )
+    values = TextClassifier(problem_type="regression", **QUICK).fit(*reviews(names=[1.5, 20.5, 300.5]))
+    url = served(values.predictor_)
+    assert call(url, {"inputs": "lassi"})[1][0][0]["score"] == pytest.approx(values.predict(["lassi"])[0])
+    assert call(f"{url}/explain", {"inputs": "lassi"})[1]["label"] is None
+
+
+def test_a_text_that_is_cut_or_unreadable_says_so(served):
+    url = served(TextClassifier(max_tokens=12, **QUICK).fit(*reviews()).predictor_)
+    _, answer = call(url, {"inputs": ["cider", "cider " * 20, ""], "parameters": {"top_k": 1}})
+    assert [set(each) - {"label", "score"} for (each,) in answer] == [set(), {"truncated"}, {"unreadable"}]
+    assert call(f"{url}/predict", {"inputs": "cider", "truncate": False})[0] == 200
+    assert call(f"{url}/predict", {"inputs": "cider " * 20, "truncate": False})[0] == 413
+
+
+def test_a_bad_request_is_told_why(served):
+    url, too_many = served(), protocol.MAX_BODY_BYTES + 1
+    for path, body, headers, status, cause in [
+        ("/", b"", {}, 400, "not JSON"),
+        ("/", b'{"inputs": "a"', {}, 400, "not JSON"),
+        ("/", b'{"inputs": "caf\xe9"}', {}, 400, "UTF-8"),
+        ("/", b'{"inputs": "\\ud83d\\ude00", }', {}, 400, "not JSON"),
+        ("/", b'{"x": ' + b"[" * 100_000, {}, 400, "not JSON"),
+        ("/", {"inputs": "a\ud800"}, {}, 400, "lone surrogate"),
+        ("/", {"inputs": ["a", "\udc00 b"]}, {}, 400, "lone surrogate"),
+        ("/", b'{"inputs": "\xed\xa0\x80"}', {}, 400, "lone surrogate"),
+        ("/", [], {}, 422, "Expected `object`"),
+        ("/", {"text": "a"}, {}, 422, "missing required field `inputs`"),
+        ("/", {"inputs": ["a", None]}, {}, 422, "$.inputs[1]"),
+        ("/", {"inputs": []}, {}, 422, "empty list"),
+        ("/", {"inputs": "a", "parameters": {"top_k": 0}}, {}, 422, "top_k"),
+        ("/", {"inputs": ["a"] * (protocol.MAX_TEXTS + 1)}, {}, 413, "limit is 1,024"),
+        ("/", b"", {"Content-Length": too_many}, 413, "2,000,000 bytes"),  # before any of it is sent
+        ("/", iter([b" " * too_many]), {}, 413, "2,000,000 bytes"),  # in chunks, with no length
+        ("/predict", {"inputs": ["a", "b"]}, {}, 422, "was sent a pair"),
+        ("/predict", {"inputs": ["a", "b", "c"]}, {}, 422, "Send a batch as"),
+        ("/predict", {"inputs": [["a", "b", "c"]]}, {}, 422, "length <= 2"),
+        ("/explain", {"inputs": "a", "label": "pear"}, {}, 422, "no label"),
+        ("/explain", {"inputs": "a " * 5001}, {}, 413, "10,000 characters"),
+        ("/predict", None, {}, 405, "Method Not Allowed"),
+        ("/embed", {"inputs": "a"}, {}, 404, "Not Found"),
+    ]:
+        found, answer = call(url + path, body, headers)
+        assert (found, answer["error_type"]) == (status, "Validation") and cause in answer["error"], answer
+
+
+def test_no_json_is_a_server_error(served):
+    url = served()
+    leaves = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=20)
+    keys = st.sampled_from(["text", "text_pair", "top_k", "function_to_apply"])
+    values = st.recursive(
+        leaves, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=6
+    )
+    others = dict.fromkeys(["parameters", "truncate", "label"], values)
+
+    @settings(max_examples=150, deadline=None, derandomize=True, database=None)
+    @given(st.sampled_from(["/", "/predict", "/explain"]), st.fixed_dictionaries({"inputs": values}, optional=others))
+    def check(path, body):
+        assert call(url + path, json.dumps(body).encode())[0] in (200, 400, 422)
+
+    check()
+
+
+def test_the_api_key_guards_all_but_health_and_the_pages(served, online):
+    url = served(api_key="sesame")
+    for headers in ({}, {"Authorization": "Bearer sesam"}, {"Authorization": "Bearer \xe9"}):
+        assert {call(url + path, {"inputs": "a"}, headers)[0] for path in ("/", "/predict", "/explain")} == {401}
+        assert {call(url + path, None, headers)[0] for path in ("/info", "/metrics")} == {401}
+    assert {call(url + path)[0] for path in ("/", "/health", "/docs", "/openapi.json")} == {200}
+    assert InferenceClient(url, token="sesame").text_classification(TEXTS[0])[0].label == LABELS[0]
+    with pytest.raises(HfHubHTTPError, match="API key is missing or wrong"):
+        InferenceClient(url, token="other").text_classification(TEXTS[0])
+
+
+def test_smaller_requests_are_answered_while_a_large_one_is_at_work(served, trained, monkeypatch):
+    predictor, begun, may_end = Predictor.from_pretrained(trained()), threading.Event(), threading.Event()
+    score = predictor.score
+
+    def slow_if_large(texts):
+        if len(texts) == 1000:
+            begun.set()
+            assert may_end.wait(30)
+        return score(texts)
+
+    monkeypatch.setattr(predictor, "score", slow_if_large)
+    url = served(predictor)
+    with ThreadPoolExecutor() as pool:
+        large = pool.submit(call, url, {"inputs": ["cider " * 50] * 1000})
+        assert begun.wait(30)
+        assert [call(url, {"inputs": "cider " * words})[0] for words in (1, 1000)] == [200, 200]
+        assert not large.done()
+        may_end.set()
+        assert len(large.result()[1]) == 1000
+
+
+def test_metrics_count_requests_and_texts(served):
+    url = served()
+    for inputs in (TEXTS, "a", 1):
+        call(url, {"inputs": inputs})
+    samples = [each for family in text_string_to_metric_families(call(f"{url}/metrics")[1]) for each in family.samples]
+    counts = {(each.name, each.labels.get("status")): each.value for each in samples}
+    assert counts["hf_textclf_texts_total", None] == len(TEXTS) + 1
+    assert [counts["hf_textclf_request_seconds_count", status] for status in ("200", "422")] == [2, 1]
+
+
+def test_the_openapi_description_is_valid(served):
+    _, description = call(f"{served()}/openapi.json")
+    validate(description)
+    assert set(description["paths"]) == {"/", "/predict", "/explain", "/info", "/health", "/metrics"}
