@@ -1,0 +1,44 @@
+"""A model as a Spark column function."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+
+import pyarrow as pa
+from pyspark.sql import Column, SparkSession
+from pyspark.sql.functions import arrow_udf, col
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from hf_textclf.errors import UserError
+from hf_textclf.prediction.predictor import Predictor
+
+
+def classify(
+    model: str | os.PathLike[str] | Predictor, top_k: int | None = None, min_score: float | None = None
+) -> Callable[..., Column]:
+    """A function from a column of texts, or two for pairs, to a struct of the fields that `predict` prints.
+
+    The model is read here, on the driver, and broadcast. Each Python worker unpacks it once.
+    """
+    predictor = Predictor.from_pretrained(model, threads=1) if isinstance(model, str | os.PathLike) else model
+    names = ["text", "text_pair"] if predictor.config.text_pairs else ["text"]
+
+    def results(scorer: Predictor, columns: list[pa.Array]) -> pa.Table:
+        texts = pa.table(columns, names=names) if len(names) > 1 else columns[0]
+        return scorer.score(texts).table(top_k, min_score)
+
+    schema = from_arrow_schema(results(predictor, [pa.array([""])] * len(names)).schema)
+    shared = cache(lambda context: context.broadcast(predictor))
+
+    def column_function(*texts: Column | str) -> Column:
+        if len(texts) != len(names):
+            raise UserError(f"This model reads {' and '.join(names)}, but was given {len(texts)} columns.")
+        broadcast = shared(SparkSession.active().sparkContext)
+
+        @arrow_udf(schema)
+        def prediction(*columns: pa.Array) -> pa.Array:
+            return results(broadcast.value, list(columns)).to_struct_array().combine_chunks()
+
+        return prediction(*((col(each) if isinstance(each, str) else each).cast("string") for each in texts))
+
+    return column_function
