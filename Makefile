@@ -1,20 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test demo format
+.PHONY: test engines installs lowest demo format
 
+# The tests of Spark, Ray and the server's pages are skipped if those engines, Java or Chromium are missing.
 test: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-# Random embeddings need no download. The samples are too small for their scores to mean anything.
+engines: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[ray,spark]"
+
+installs:
+	PYTHON=$(PYTHON) .ci/install newest
+
+lowest:
+	PYTHON=$(PYTHON) .ci/install lowest
+
+# It downloads 91 MB of word vectors, once.
 demo: .venv/installed
-	$(BIN)/hf-textclf train examples/reviews_en.csv --embeddings random --output runs/demo_en --overwrite
-	$(BIN)/hf-textclf predict runs/demo_en --text "My parcel has still not arrived" --text "I was charged twice"
-	$(BIN)/hf-textclf train examples/reviews_zh.csv --embeddings random --output runs/demo_zh --overwrite
-	$(BIN)/hf-textclf predict runs/demo_zh --text "快递一直没有送到" --text "为什么重复扣款了"
+	$(BIN)/hf-textclf train examples/reviews_en.csv --output runs/demo --overwrite
+	$(BIN)/hf-textclf predict runs/demo --text "My parcel has still not arrived"
+	$(BIN)/hf-textclf predict runs/demo --text "I was charged twice this month"
+	$(BIN)/hf-textclf predict runs/demo --text "I cannot log in, and the password reset does not work"
 
 format: .venv/installed
 	$(BIN)/ruff check --fix
