@@ -80,7 +80,9 @@ def whole_command(bench: Workbench) -> None:
     bench.compare("`train` on banking77's 10,003 texts, whole command", 1, ours, peer, rounds=1)
 
 
-def stock_training(model: Any, tokenizer: Any, data: Path, epochs: int, batch_size: int) -> list[float]:
+def stock_training(
+    model: Any, tokenizer: Any, data: Path, epochs: int, batch_size: int, use_cpu: bool = True
+) -> list[float]:
     names = sorted(set(read(data, "train")[1]))
 
     def rows(split: str) -> datasets.Dataset | None:
@@ -97,7 +99,7 @@ def stock_training(model: Any, tokenizer: Any, data: Path, epochs: int, batch_si
             per_device_eval_batch_size=batch_size,
             eval_strategy="epoch" if validation else "no",
             save_strategy="epoch",
-            use_cpu=True,
+            use_cpu=use_cpu,
             disable_tqdm=True,
         )
         collator, clock = DataCollatorWithPadding(tokenizer), EpochClock()

@@ -1,5 +1,6 @@
 """The loss of each kind of problem."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -21,11 +22,11 @@ def classification_loss(
     logits: Tensor, labels: Tensor, config: TextClfConfig, training: bool, sample_weight: Tensor | None = None
 ) -> Tensor:
     """The mean over rows, each times its weight. A single-label target is a class, or a probability for each class."""
-    logits, kind = logits.float(), problem_type(config, labels)
+    logits, kind, offsets = logits.float(), problem_type(config, labels), config.label_offsets
     reduction = "mean" if sample_weight is None else "none"
-    if training and kind != REGRESSION and len(config.label_offsets or ()) == logits.shape[1]:
+    if training and kind != REGRESSION and offsets is not None and len(offsets) == logits.shape[1]:
         # Common labels get a head start in training only, so the model learns a wider margin for rare ones.
-        logits = logits + logits.new_tensor(config.label_offsets)
+        logits = logits + torch.as_tensor(offsets, device=logits.device)
     if kind == REGRESSION:
         loss = F.mse_loss(logits, labels.view_as(logits).float(), reduction=reduction)
         loss = loss / config.target_std**2 if training else loss

@@ -1,5 +1,6 @@
 """The stock Trainer with our batches, optimiser and prediction path, through its public hooks."""
 
+import math
 from typing import Any
 
 import torch
@@ -11,10 +12,11 @@ from transformers.trainer_utils import EvalLoopOutput
 from hf_textclf.errors import UserError
 from hf_textclf.evaluation.named_metric import NamedMetric
 from hf_textclf.evaluation.outcomes import Outcomes
+from hf_textclf.fast.optimizer import TableAdamW
+from hf_textclf.fast.replay import Replay
 from hf_textclf.models.loss import classification_loss
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.training.batches import Examples, LengthSampler
-from hf_textclf.training.optimizer import TableAdamW
 from hf_textclf.training.progress import Progress
 
 MAX_STEPS_BETWEEN_CHECKPOINTS = 5000
@@ -39,6 +41,7 @@ class TextClfTrainer(Trainer):
         self.table_steps = table_steps
         self.metric = metric
         self.table_optimizer: TableAdamW | None = None
+        self.last_loss: torch.Tensor | None = None
         batch_size = args.per_device_train_batch_size  # shared out, so that the process count leaves the recipe alone
         seed = args.seed if args.data_seed is None else args.data_seed
         self.sampler = LengthSampler(train.ids.lengths, batch_size, seed, args.process_index, args.world_size)
@@ -73,29 +76,55 @@ class TextClfTrainer(Trainer):
         tables: list[Any] = list(self.table_steps or ())
         for table in tables:
             table.sparse = self.args.device.type == "cpu"
+        # One process, with a step for each batch and no loss scaling, needs none of accelerate's work around a step.
+        shared = self.args.world_size > 1 or self.args.n_gpu > 1 or self.args.gradient_accumulation_steps > 1
+        special = self.args.fp16 or self.args.torch_compile or self.args.torch_empty_cache_steps
+        self.simple = not (shared or special or self.table_steps is None)
+        self.replay = Replay(self.predictor.model) if self.simple and self.args.device.type == "cuda" else None
         try:
             return super().train(*args, **kwargs)
         finally:
+            self.replay = None
             for table in tables:
                 table.sparse = False
 
     def training_step(self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:
-        loss = super().training_step(model, inputs, num_items_in_batch)
-        scaler = self.accelerator.scaler
-        if not loss.isfinite():
-            raise UserError(
-                f"The loss became {float(loss)} at step {self.state.global_step + 1}, so training stopped. "
-                "Lower learning_rate, and train again with --overwrite."
-            )
+        self._check_last_loss()
+        loss = (
+            self._simple_step(model, inputs)
+            if self.simple
+            else super().training_step(model, inputs, num_items_in_batch)
+        )
+        self.last_loss = loss
         if self.table_optimizer and self.accelerator.sync_gradients:
+            scaler = self.accelerator.scaler
             self.table_optimizer.take_table_gradients(scaler.get_scale() if scaler else 1)
         return loss
+
+    def _simple_step(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
+        self.optimizer = self.table_optimizer  # accelerate's wrapper searches for an optional package at every step
+        if not model.training:
+            model.train()
+        if self.replay and Replay.suits(model, inputs):
+            return self.replay.backward(inputs)
+        loss = model(**{name: values.to(self.args.device) for name, values in inputs.items()}, return_dict=True).loss
+        loss.backward()
+        return loss.detach()
+
+    def _check_last_loss(self) -> None:
+        """A step late, so that a GPU can work on while the next batch is made."""
+        if self.last_loss is not None and not math.isfinite(loss := self.last_loss.item()):
+            raise UserError(
+                f"The loss became {loss} at step {self.state.global_step}, so training stopped. "
+                "Lower learning_rate, and train again with --overwrite."
+            )
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
         return self.eval_dataset if eval_dataset is None else eval_dataset
 
     def evaluation_loop(self, dataloader: Any, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> Any:
         """Every process scores all the rows, which is quick and leaves nothing to gather."""
+        self._check_last_loss()
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in self._figures(dataloader).items()}
         return EvalLoopOutput((), None, metrics, len(dataloader))
 

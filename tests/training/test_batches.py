@@ -1,11 +1,8 @@
 import numpy as np
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.testing import assert_close
 
 from hf_textclf.training.batches import MAX_BATCH_TOKENS, LengthSampler
-from hf_textclf.training.optimizer import TableAdamW
 
 
 @given(st.lists(st.integers(0, 4096), min_size=1, max_size=200), st.integers(1, 70), st.integers(1, 3))
@@ -27,16 +24,3 @@ def test_batches_have_little_padding_and_change_with_the_epoch():
     assert [rows.tolist() for rows in sampler] == first
     sampler.epoch = 1
     assert [rows.tolist() for rows in sampler] != first
-
-
-def test_a_table_step_is_the_same_sparse_or_dense_and_touches_only_its_rows():
-    tables = []
-    for sparse in (False, True):
-        embedding = torch.nn.Embedding.from_pretrained(torch.ones(5, 4), freeze=False, sparse=sparse)
-        optimizer = TableAdamW([], {embedding.weight: 0.5})
-        embedding(torch.tensor([1, 3])).sum().backward()
-        optimizer.step()
-        tables.append(embedding.weight.detach())
-    assert_close(*tables)
-    assert tables[0][[0, 2, 4]].eq(1).all()
-    assert_close((tables[0] - 1).norm(), torch.tensor(0.5))
