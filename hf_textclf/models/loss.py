@@ -22,18 +22,29 @@ def classification_loss(
     logits: Tensor, labels: Tensor, config: TextClfConfig, training: bool, sample_weight: Tensor | None = None
 ) -> Tensor:
     """The mean over rows, each times its weight. A single-label target is a class, or a probability for each class."""
-    logits, kind, offsets = logits.float(), problem_type(config, labels), config.label_offsets
+    logits, kind = logits.float(), problem_type(config, labels)
     reduction = "mean" if sample_weight is None else "none"
-    if training and kind != REGRESSION and offsets is not None and len(offsets) == logits.shape[1]:
-        # Common labels get a head start in training only, so the model learns a wider margin for rare ones.
-        logits = logits + torch.as_tensor(offsets, device=logits.device)
     if kind == REGRESSION:
         loss = F.mse_loss(logits, labels.view_as(logits).float(), reduction=reduction)
         loss = loss / config.target_std**2 if training else loss
-    elif kind == MULTI:
-        loss = F.binary_cross_entropy_with_logits(logits, labels.float(), reduction=reduction)
     else:
-        targets = labels.float() if labels.shape == logits.shape else labels.flatten().long()
-        smoothing = config.label_smoothing if training else 0.0
-        loss = F.cross_entropy(logits, targets, reduction=reduction, label_smoothing=smoothing)
-    return loss if sample_weight is None else (loss.view(len(logits), -1) * sample_weight.view(-1, 1).float()).mean()
+        shifted = _with_offsets(logits, config) if training else logits
+        if kind == MULTI:
+            loss = F.binary_cross_entropy_with_logits(shifted, labels.float(), reduction=reduction)
+        else:
+            targets = labels.float() if labels.shape == logits.shape else labels.flatten().long()
+            loss = F.cross_entropy(shifted, targets, reduction=reduction)
+    if kind == SINGLE and training and config.label_smoothing:
+        # Without the offsets, which would multiply a rare class's share of the smoothing until it won.
+        loss = (1 - config.label_smoothing) * loss - config.label_smoothing * logits.log_softmax(1).mean(1)
+    if sample_weight is not None:
+        loss = loss.view(len(logits), -1) * sample_weight.view(-1, 1).float()
+    return loss.mean()
+
+
+def _with_offsets(logits: Tensor, config: TextClfConfig) -> Tensor:
+    """Common labels get a head start in training only, so the model learns a wider margin for rare ones."""
+    offsets = config.label_offsets
+    if offsets is None or len(offsets) != logits.shape[1]:  # as under a new head
+        return logits
+    return logits + torch.as_tensor(offsets, device=logits.device)

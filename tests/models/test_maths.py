@@ -116,6 +116,16 @@ def test_a_weight_counts_a_row_that_many_times(options, labels):
     assert_close(weighted.loss, model(**padded([texts[0], texts[0], texts[2]]), labels=labels[[0, 0, 2]]).loss)
 
 
+def test_smoothing_leaves_out_the_label_offsets():
+    batch, labels = padded(random_texts([4, 2])), torch.tensor([0, 2])
+    output = tiny_model("cnn", label_smoothing=0.1).train()(**batch, labels=labels)
+    assert_close(output.loss, F.cross_entropy(output.logits, labels, label_smoothing=0.1))
+    offsets = [2.0, 0.0, -2.0]
+    shifted = tiny_model("cnn", label_smoothing=0.1, label_offsets=offsets).train()(**batch, labels=labels)
+    change = F.cross_entropy(output.logits + torch.tensor(offsets), labels) - F.cross_entropy(output.logits, labels)
+    assert_close(shifted.loss - output.loss, 0.9 * change)
+
+
 def test_batch_norm_statistics_ignore_padding():
     texts = random_texts([2, 9, 4])
     tight, loose = (tiny_model("cnn", batch_norm=True).train()(**padded(texts, extra=n)).logits for n in (0, 7))
