@@ -12,12 +12,12 @@ from sklearn.utils import RegressorTags, Tags, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from transformers import PreTrainedTokenizerFast
 
+from hf_textclf.data.in_memory import class_names
 from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.explaining.explanation import Explanation, explain
-from hf_textclf.label_types import class_names, classes, label_rows, typed
-from hf_textclf.models import family_of
+from hf_textclf.label_types import classes, label_rows, typed
 from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.hub import push_model
@@ -98,7 +98,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             _, label_type, values = typed(splits.train, column)
         predictor = train(splits, settings).predictor
         if label_type:
-            predictor.model.config.label_type = label_type
+            predictor.config.label_type = label_type
         return self._adopt(predictor, [] if settings.start_from else values)  # --from keeps its spellings
 
     def predict(self, texts: Any) -> Any:
@@ -172,9 +172,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         With `exact`, all arithmetic is in float32.
         """
-        predictor = Predictor.from_pretrained(source, exact=exact)
-        predictor.model.to(device)  # type: ignore[arg-type]
-        return cls(family_of(predictor.model))._adopt(predictor, [])
+        predictor = Predictor.from_pretrained(source, exact=exact, revision=revision, token=token, device=device)
+        return cls(predictor.config.model_type.removeprefix("textclf_"))._adopt(predictor, [])
 
     @property
     def model_(self) -> TextClfForSequenceClassification:
@@ -188,14 +187,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         predictor.warm_up()
         self.predictor_ = predictor
         self.summary_ = predictor.summary
-        self._label_type = predictor.model.config.label_type
+        self._problem_type, self._label_type = predictor.labels.problem_type, predictor.config.label_type
         for stale in ("classes_", "predict_proba"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if not self._is_regression():
             self.classes_ = classes(predictor.labels, self._label_type, values)
-        if predictor.labels.problem_type == "multi" and len(self.classes_) == 2:
+        if self._problem_type == "multi" and len(self.classes_) == 2:
             # Scorers take two labels for two classes, and keep one column of any method called predict_proba.
-            vars(self)["predict_proba"] = self._predict_label_proba
+            self.__dict__["predict_proba"] = self._predict_label_proba
         return self
 
     def _decisions(self, texts: Any) -> np.ndarray:
@@ -205,8 +204,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return np.concatenate(parts) if parts else predictor.score([]).decisions
 
     def _is_regression(self) -> bool:
-        fitted = vars(self).get("predictor_")
-        return (fitted.labels.problem_type if fitted else self.problem_type) == "regression"
+        return vars(self).get("_problem_type", self.problem_type) == "regression"
 
     def _fitted(self) -> Predictor:
         if not hasattr(self, "predictor_"):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hf_textclf.data.in_memory import class_names
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.values import cell_text, plain_value
@@ -22,12 +23,6 @@ def label_rows(labels: Any) -> list[Any]:
         labels = np.asarray(labels)
         labels = labels[:, 0] if labels.shape[1] == 1 else labels
     return plain_value(labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels))
-
-
-def class_names(labels: Any) -> list[str] | None:
-    """Those of a `ClassLabel` column, whose values are positions among them."""
-    feature = getattr(labels, "features", None)
-    return getattr(getattr(feature, "feature", feature), "names", None)
 
 
 def typed(data: LabelledData, labels: Any) -> tuple[LabelledData, str, list[Any]]:

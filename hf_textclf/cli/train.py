@@ -11,6 +11,7 @@ from hf_textclf.cli.settings import add_settings, given_settings
 from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError, one_line
 from hf_textclf.evaluation.report import REPORT_NAME, write_report
+from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.training.run_folder import RunFolder, is_first_process
 from hf_textclf.training.settings import Settings
 from hf_textclf.workflows.inputs import load_data
@@ -67,6 +68,7 @@ def main(given: argparse.Namespace) -> None:
     if is_first_process():
         print_summary(trained, job.output)
         save_report(trained, job.output)
+        Predictor.from_pretrained(job.output)  # caches its tables, so that the first predict is as quick as any
 
 
 @contextmanager
@@ -90,9 +92,9 @@ def save_report(trained: Trained, output: Path) -> None:
 
 
 def print_summary(trained: Trained, output: Path) -> None:
-    summary, config = trained.summary, trained.predictor.model.config
+    summary, config = trained.summary, trained.predictor.config
     megabytes = (output / "model.safetensors").stat().st_size / 1e6
-    print(f"Saved {type(trained.predictor.model).__name__} ({megabytes:.1f} MB) in {output}")
+    print(f"Saved {type(trained.predictor.readonly_model).__name__} ({megabytes:.1f} MB) in {output}")
     print(f"  embeddings  {config.embedding_source}, {config.embedding_mode}")
     print(f"  training    {summary.rows['train']:,} rows, {summary.epochs} epochs, {summary.seconds:.0f} s")
     for split, facts in summary.scores.items():

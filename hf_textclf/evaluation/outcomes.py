@@ -40,8 +40,7 @@ class Outcomes:
         parts, start = [], 0
         for part in stream:
             end = start + len(part.logits)
-            cut = np.broadcast_to(getattr(part, "truncated", False), end - start).astype(bool)
-            columns = (part.decisions, part.readable, *_scores(part, true[start:end]), cut)
+            columns = (part.decisions, part.readable, *_scores(part, true[start:end]), part.truncated)
             parts.append((*columns, part.probabilities) if keep else columns)
             start = end
         return cls(labels, true, *map(np.concatenate, zip(*parts, strict=True)))

@@ -61,7 +61,7 @@ def write_report(
     page = render(
         "evaluation/templates/report.jinja",
         title=title,
-        model=type(predictor.model).__name__.removesuffix("ForSequenceClassification"),
+        model=predictor.config.model_type,
         kind=kind,
         overview=overview(figures),
         tables=tables(figures),

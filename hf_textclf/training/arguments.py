@@ -74,7 +74,8 @@ def check_arguments(settings: Settings) -> None:
     if unused := [name for name in names if "optim" not in given or name not in options]:
         raise UserError(f"optim_args cannot be set: the optimiser takes no {unused[0]} from it. Leave it out.")
     with explained("lr_scheduler_type and lr_scheduler_kwargs do not go together", "Correct them"):
-        get_scheduler(arguments.lr_scheduler_type, optimizer, 1, 1000, arguments.lr_scheduler_kwargs)
+        extras: Any = arguments.lr_scheduler_kwargs
+        get_scheduler(arguments.lr_scheduler_type, optimizer, 1, 1000, extras)
 
 
 def _implied(given: dict[str, Any]) -> dict[str, Any]:

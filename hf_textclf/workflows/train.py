@@ -71,7 +71,9 @@ def train(
         _run(fit, folder, identity, resume)
 
         found = {"validation": _validate(predictor, unseen, settings, before, callbacks)}
-        found["test"] = unseen.test and Judged(unseen.test, Outcomes.of(predictor, unseen.test, bool(trainer.metric)))
+        predictor.freeze()
+        test = unseen.test
+        found["test"] = Judged(test, Outcomes.of(predictor, test, bool(trainer.metric))) if test else None
         judged = {name: each for name, each in found.items() if each}
         scored = {name: getattr(whole, name) for name in found if name in judged or getattr(whole, name)}
         summary = Summary(

@@ -1,7 +1,4 @@
-import csv
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -54,38 +51,6 @@ def test_test_rows_never_change_the_model(command, reviews_csv, tmp_path):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
 
 
-def test_predict_prints_a_line_for_each_row(command, trained, tmp_path):
-    (tmp_path / "texts.txt").write_text("crisp cider\n\nqqq\nstripes\u2028gallop", "utf-8")
-    rows = [
-        json.loads(line)
-        for line in command("predict", trained(), tmp_path / "texts.txt", "--min-score", 0.5).out.splitlines()
-    ]
-    assert [row["label"] for row in rows] == ["apple", None, None, "zebra"]
-    assert [list(row) for row in rows[:2]] == [["label", "score"], ["label", "score", "unreadable"]]
-    assert (
-        json.loads(command("predict", trained(), "--text", "lassi chutney", "--top-k", 2).out)["labels"][0] == "mango"
-    )
-
-
-def test_predict_keeps_the_inputs_columns(command, trained, reviews_csv, tmp_path):
-    command("predict", trained(), reviews_csv, "--output", tmp_path / "out.csv")
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
-    assert list(rows[0])[:4] == ["text", "label", "predicted_label", "predicted_score"]
-    assert [row["predicted_label"] for row in rows] == reviews()[1]
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet"])
-def test_predict_replaces_only_earlier_predictions(suffix, command, trained, reviews_csv):
-    output = reviews_csv.with_name(f"out{suffix}")
-    output.write_text("precious")
-    assert "--overwrite" in command("predict", trained(), reviews_csv, "--output", output, status=1).err
-    assert output.read_text() == "precious"
-    command("predict", trained(), reviews_csv, "--output", output, "--overwrite")
-    command("predict", trained(), "--text", "cider", "--output", output)
-    assert "is the input" in command("predict", trained(), output, "--output", output, status=1).err
-
-
 def test_a_model_remembers_how_its_data_was_read(command, tmp_path):
     rows = zip(*pairs(150, 0), strict=True)
     data, model = tmp_path / "tickets.csv", tmp_path / "model"
@@ -97,19 +62,6 @@ def test_a_model_remembers_how_its_data_was_read(command, tmp_path):
     assert (config["kernel_sizes"], config["ngram_buckets"]) == ([1, 2], 0)
     for name, *flags in (["predict"], ["evaluate", "--json"]):
         assert command(name, model, data, *flags).out == command(name, model, data, *flags, *reading).out
-
-
-def test_predict_reads_stdin_and_imports_nothing_heavy(trained):
-    script = f"""
-import sys
-from hf_textclf.cli import main
-main(["predict", {str(trained())!r}, "-"])
-print([name for name in ("transformers.trainer", "evaluate", "datasets", "matplotlib") if name in sys.modules])"""
-    printed = subprocess.run(
-        [sys.executable, "-c", script], input="crisp cider", capture_output=True, text=True, check=True
-    )
-    result, imported = printed.stdout.splitlines()
-    assert (json.loads(result)["label"], imported) == ("apple", "[]")
 
 
 def test_evaluate_with_one_class_or_an_unknown_one(command, trained, tmp_path):

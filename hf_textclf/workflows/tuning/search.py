@@ -163,14 +163,13 @@ class Search:
     def _measure(self, number: int, trained: Trained, values: dict[str, Any]) -> Result:
         predictor = trained.predictor
         texts = self.splits.train.texts[:_TEXTS_TO_TIME]
-        predictor.warm_up()
         started = time.perf_counter()
         predictor.score(texts)
         milliseconds = (time.perf_counter() - started) * 1e6 / len(texts)
-        megabytes = folder_megabytes(predictor.model, predictor.tokenizer)
+        megabytes = folder_megabytes(predictor.readonly_model, predictor.tokenizer)
         fits = megabytes <= (self.limits.megabytes or megabytes)
         quick = milliseconds <= (self.limits.milliseconds or milliseconds)
-        family = family_of(predictor.model)
+        family = family_of(predictor.readonly_model)
         metric, value = next(iter(trained.summary.metrics["validation"].items()))
         return Result(number, family, metric, value, megabytes, milliseconds, fits and quick, values)
 
