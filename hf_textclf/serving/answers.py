@@ -5,15 +5,24 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from hf_textclf.explaining.explanation import explain
-from hf_textclf.prediction.predictions import Predictions
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.serving import protocol
 from hf_textclf.serving.protocol import Explained, Parameters, Piece, Refusal, Score, Text
 
-MAX_WAITING = 512
 _NO_PARAMETERS = Parameters()
+
+
+class Row(Struct, gc=False):
+    """What the model made of one text."""
+
+    text: Text
+    logits: list[float]
+    scores: list[float]  # probabilities, or a regression's value
+    readable: bool
+    truncated: bool
 
 
 class Answers:
@@ -21,33 +30,46 @@ class Answers:
         self.predictor, self.name = predictor, name
         self.labels = predictor.labels.names
         self.text_pairs = predictor.config.text_pairs
+        self.max_texts = min(protocol.MAX_TEXTS, protocol.MAX_SCORES // len(self.labels))
 
-    def inference(self, request: protocol.InferenceRequest, texts: list[Text]) -> list[list[Score]]:
+    def check(self, texts: list[Text]) -> None:
+        if len(texts) > self.max_texts:
+            raise Refusal(413, f"The batch is larger than the limit of {self.max_texts:,} texts. Split it.")
+        for text in texts:
+            if isinstance(text, tuple) != self.text_pairs:
+                raise Refusal(
+                    422,
+                    'This model reads pairs. Send each as {"text": "a", "text_pair": "b"}.'
+                    if self.text_pairs
+                    else 'This model reads single texts, and was sent a pair. Send a batch as [["a"], ["b"]].',
+                )
+
+    def score(self, texts: list[Text]) -> list[Row]:
+        found = self.predictor.score(texts)
+        scores = found.logits if found.problem_type == "regression" else found.probabilities
+        return list(
+            map(Row, texts, *(each.tolist() for each in (found.logits, scores, found.readable, found.truncated)))
+        )
+
+    def inference(self, request: protocol.InferenceRequest, rows: list[Row]) -> list[list[Score]]:
         """Scores for each text, best first, as huggingface_hub's InferenceClient expects them."""
         given = request.parameters or _NO_PARAMETERS
-        return self._ranked(self._score(texts), given.function_to_apply, given.top_k)
+        return [self._ranked(row, given.function_to_apply, given.top_k) for row in rows]
 
-    def predict(self, request: protocol.PredictRequest, texts: list[Text]) -> Sequence[Score | list[Score]]:
+    def predict(self, request: protocol.PredictRequest, rows: list[Row]) -> Sequence[Score | list[Score]]:
         """Scores, best first, as Text Embeddings Inference gives them: a list, or for a batch a list of lists."""
-        predictions = self._score(texts)
-        if (
-            request.truncate is False or request.truncation_direction.lower() == "left"
-        ) and predictions.truncated.any():
+        needs_the_end = request.truncate is False or request.truncation_direction.lower() == "left"
+        if needs_the_end and any(row.truncated for row in rows):
             limit = self.predictor.config.max_tokens
-            raise Refusal(
-                413, f"The model reads a text's first {limit:,} tokens. Shorten it, or truncate on the right."
-            )
-        ranked = self._ranked(predictions, "none" if request.raw_scores else None)
+            raise Refusal(413, f"The model reads only the first {limit:,} tokens of a text. Send a shorter one.")
+        ranked = [self._ranked(row, "none" if request.raw_scores else None) for row in rows]
         return ranked if request.is_batch else ranked[0]
 
-    def explain(self, request: protocol.ExplainRequest, texts: list[Text]) -> Explained:
+    def explain(self, request: protocol.ExplainRequest, rows: list[Row]) -> Explained:
         """The scores of one text, and how much each word adds to a label."""
-        if len("".join(texts[0])) > protocol.MAX_EXPLAINED_CHARACTERS:
-            raise Refusal(413, f"At most {protocol.MAX_EXPLAINED_CHARACTERS:,} characters are explained. Shorten it.")
-        scores = self._ranked(self._score(texts))[0]
-        found = explain(self.predictor, texts[0], request.label, words_only=True)
+        found = explain(self.predictor, rows[0].text, request.label, words_only=True)
         pieces = [Piece(text, contribution) for text, contribution, _ in found.pieces() if text]
-        return Explained(found.label, scores, pieces, found.notes)
+        return Explained(found.label, self._ranked(rows[0]), pieces, found.notes)
 
     def info(self) -> dict[str, Any]:
         """The model's labels and the server's limits, under the names that Text Embeddings Inference uses."""
@@ -57,11 +79,11 @@ class Answers:
             "model_sha": None,
             "model_dtype": "float32",
             "model_type": {"classifier": {"id2label": labels, "label2id": {name: i for i, name in labels.items()}}},
-            "max_concurrent_requests": MAX_WAITING,
+            "max_concurrent_requests": protocol.MAX_WAITING,
             "max_input_length": config.max_tokens or protocol.MAX_BODY_BYTES,
             "max_batch_tokens": protocol.MAX_BODY_BYTES,
             "max_batch_requests": None,
-            "max_client_batch_size": protocol.MAX_TEXTS,
+            "max_client_batch_size": self.max_texts,
             "auto_truncate": True,
             "tokenization_workers": 1,
             "version": version("hf-textclf"),
@@ -74,36 +96,13 @@ class Answers:
             "text_pairs": self.text_pairs,
         }
 
-    def _score(self, texts: list[Text]) -> Predictions:
-        for text in texts:
-            if isinstance(text, tuple) != self.text_pairs:
-                raise Refusal(
-                    422,
-                    'This model reads pairs. Send each as {"text": "a", "text_pair": "b"}.'
-                    if self.text_pairs
-                    else 'This model reads single texts, and was sent a pair. Send a batch as [["a"], ["b"]].',
-                )
-        return self.predictor.score(texts)
-
-    def _ranked(
-        self, predictions: Predictions, function: str | None = None, top_k: int | None = None
-    ) -> list[list[Score]]:
-        values = _values(predictions, function).tolist()
-        rows = zip(values, predictions.readable.tolist(), predictions.truncated.tolist(), strict=True)
-        return [
-            [
-                Score(self.labels[index], row[index], not readable, truncated)
-                for index in sorted(range(len(row)), key=row.__getitem__, reverse=True)[:top_k]
-            ]
-            for row, readable, truncated in rows
-        ]
+    def _ranked(self, row: Row, function: str | None = None, top_k: int | None = None) -> list[Score]:
+        values = _applied(function, np.array(row.logits)).tolist() if function else row.scores
+        best = sorted(range(len(values)), key=values.__getitem__, reverse=True)[:top_k]
+        return [Score(self.labels[index], values[index], not row.readable, row.truncated) for index in best]
 
 
-def _values(predictions: Predictions, function: str | None) -> np.ndarray:
-    """By default probabilities, or a regression's value."""
-    logits = predictions.logits
+def _applied(function: str, logits: np.ndarray) -> np.ndarray:
     if function == "softmax":
-        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-    if function == "sigmoid":
-        return np.exp(-np.logaddexp(0, -logits))
-    return logits if function == "none" or predictions.problem_type == "regression" else predictions.probabilities
+        return np.exp(logits - np.logaddexp.reduce(logits))
+    return np.exp(-np.logaddexp(0, -logits)) if function == "sigmoid" else logits

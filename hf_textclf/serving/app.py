@@ -1,45 +1,36 @@
-"""The web application: its routes, the API key, the limit on a body, and which requests leave the event loop."""
+"""The web application: its routes and its pages."""
 
 import base64
 import hashlib
-import hmac
 import re
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
-from time import perf_counter
-from typing import Any, get_type_hints
+from typing import Any
 
 import msgspec
-from anyio import CapacityLimiter, to_thread
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hf_textclf.errors import UserError
 from hf_textclf.prediction.predictor import Predictor
-from hf_textclf.serving.answers import MAX_WAITING, Answers
-from hf_textclf.serving.metrics import Metrics
+from hf_textclf.serving.answers import Answers
 from hf_textclf.serving.openapi import description
-from hf_textclf.serving.protocol import MAX_BODY_BYTES, Refusal, parse
+from hf_textclf.serving.posts import Posts
+from hf_textclf.serving.protocol import Refusal
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-# A small request is answered in less time than handing it to a thread would take. The others must not hold up the
-# event loop, and the largest have a queue of their own.
-SMALL_BYTES, SMALL_TEXTS = 2048, 4
-LARGE_BYTES = 65_536
 
-
-def create_app(predictor: Predictor, name: str, api_key: str | None = None) -> Starlette:
-    answers, door = Answers(predictor, name), _Door(api_key)
-    posts: dict[str, Any] = {"/": answers.inference, "/predict": answers.predict, "/explain": answers.explain}
+def create_app(predictor: Predictor, name: str, api_key: str | None = None) -> ASGIApp:
+    posts = Posts(Answers(predictor, name), api_key)
 
     async def info(request: Request) -> Response:
         """The model's labels and the server's limits."""
-        door.check_key(request)
-        return _json(answers.info())
+        posts.check_key(dict(request.headers.raw))
+        return _json(posts.answers.info())
 
     async def health(request: Request) -> Response:
         """An empty answer, once the model is ready. It needs no key."""
@@ -47,81 +38,25 @@ def create_app(predictor: Predictor, name: str, api_key: str | None = None) -> S
 
     async def metrics(request: Request) -> Response:
         """Counts and timings, for Prometheus."""
-        door.check_key(request)
-        return Response(door.metrics.page(), media_type=CONTENT_TYPE_LATEST)
+        posts.check_key(dict(request.headers.raw))
+        return Response(posts.metrics.page(), media_type=CONTENT_TYPE_LATEST)
 
     gets = {"/info": info, "/health": health, "/metrics": metrics}
-    openapi = _constant(_json(description(posts, gets)))
+    openapi = _constant(_json(description(posts.routes, gets)))
     pages = {"/": _page("try.html"), "/docs": _page("docs.html"), "/openapi.json": openapi}
-    routes = [Route(path, door.endpoint(path, answer), methods=["POST"]) for path, answer in posts.items()]
-    routes += [Route(path, endpoint) for path, endpoint in (gets | pages).items()]
-    return Starlette(routes=routes, exception_handlers={Refusal: _refuse, 404: _no_route, 405: _no_route})
+    routes = [Route(path, endpoint) for path, endpoint in (gets | pages).items()]
+    routes += [Route(path, posts, methods=["POST"]) for path in posts.routes]
+    routed = Starlette(routes=routes, exception_handlers={Refusal: _refuse, 404: _no_route, 405: _no_route})
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        direct = scope.get("method") == "POST" and scope["path"] in posts.routes
+        await (posts if direct else routed)(scope, receive, send)
+
+    return app
 
 
-class _Door:
-    """What happens to a request before and after it is answered."""
-
-    def __init__(self, api_key: str | None) -> None:
-        self.authorization = api_key and f"Bearer {api_key}".encode()
-        self.metrics = Metrics()
-        self.threads = {"medium": CapacityLimiter(4), "large": CapacityLimiter(1)}
-
-    def endpoint(self, path: str, answer: Callable[[Any, Any], Any]) -> Endpoint:
-        kind = get_type_hints(answer)["request"]
-
-        async def respond(request: Request) -> Response:
-            started, status = perf_counter(), 500
-            try:
-                self.check_key(request)
-                body = await _body(request)
-                parsed = parse(body, kind)
-                texts = parsed.texts()
-                if len(body) <= SMALL_BYTES and len(texts) <= SMALL_TEXTS and path != "/explain":
-                    response = _json(answer(parsed, texts))
-                else:
-                    response = await self._in_a_thread(lambda: _json(answer(parsed, texts)), len(body))
-                self.metrics.texts.inc(len(texts))
-                status = 200
-            except (Refusal, UserError) as error:
-                response = await _refuse(request, error)
-                status = response.status_code
-            finally:
-                self.metrics.seconds(path, status).observe(perf_counter() - started)
-            return response
-
-        return respond
-
-    def check_key(self, request: Request) -> None:
-        if self.authorization:
-            given = request.headers.get("authorization", "").encode("latin-1")
-            if not hmac.compare_digest(given, self.authorization):
-                raise Refusal(401, "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`.")
-
-    async def _in_a_thread(self, work: Callable[[], Response], size: int) -> Response:
-        threads = self.threads["large" if size > LARGE_BYTES else "medium"]
-        if threads.statistics().tasks_waiting >= MAX_WAITING:
-            raise Refusal(429, "Too many large requests are waiting. Send this one again later.")
-        return await to_thread.run_sync(work, limiter=threads)
-
-
-async def _body(request: Request) -> bytes:
-    body, promised = bytearray(), int(request.headers.get("content-length", 0))
-    try:
-        if promised <= MAX_BODY_BYTES:
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    break
-            else:
-                return bytes(body)
-    except ClientDisconnect:
-        raise Refusal(400, "The client hung up.") from None
-    raise Refusal(413, f"The body is larger than the limit of {MAX_BODY_BYTES:,} bytes. Send fewer texts at once.")
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
-    refusal = error if isinstance(error, Refusal) else Refusal(422, str(error))
-    return _json(refusal.answer, refusal.status, {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None)
+async def _refuse(request: Request, refusal: Any) -> Response:
+    return _json(refusal.answer, refusal.status)
 
 
 async def _no_route(request: Request, error: Any) -> Response:

@@ -1,14 +1,16 @@
 """The JSON of Hugging Face's Inference API and of Text Embeddings Inference (TEI), and the server's limits."""
 
 import re
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
 
 MAX_BODY_BYTES = 2_000_000  # TEI's default
 MAX_TEXTS = 1024
+MAX_SCORES = 2**18  # texts × labels, so a model of many labels takes smaller batches
 MAX_EXPLAINED_CHARACTERS = 10_000
+MAX_WAITING = 512  # requests in a queue for a thread
 
 Text = str | tuple[str, str]
 Request = TypeVar("Request")
@@ -36,7 +38,9 @@ class Pair(Struct):
 
 
 Input = str | Pair | Annotated[list[str], Meta(min_length=1, max_length=2)]
-Inputs = Annotated[str | Pair | list[Input], Meta(examples=["The parcel arrived broken"])]
+Inputs = Annotated[
+    str | Pair | Annotated[list[Input], Meta(min_length=1)], Meta(examples=["The parcel arrived broken"])
+]
 
 
 class Parameters(Struct):
@@ -64,18 +68,16 @@ class PredictRequest(Struct):
 
     @property
     def is_batch(self) -> bool:
-        return isinstance(self.inputs, list) and not any(isinstance(each, str) for each in self.inputs)
+        return isinstance(self.inputs, list) and not isinstance(self.inputs[0], str)
 
     def texts(self) -> list[Text]:
         if not isinstance(self.inputs, list):
             return _texts([self.inputs])
-        texts = _texts(self.inputs)
         if self.is_batch:
-            return texts
-        strings = [each for each in self.inputs if isinstance(each, str)]
-        if len(texts) > 2 or len(strings) < len(texts):
+            return _texts(self.inputs)
+        if len(self.inputs) > 2 or not isinstance(self.inputs[-1], str):
             raise Refusal(422, 'A list of strings in `inputs` is one pair. Send a batch as [["a"], ["b"], ["c"]].')
-        return _texts([strings])
+        return _texts([cast(list[str], self.inputs)])
 
 
 class ExplainRequest(Struct):
@@ -85,7 +87,10 @@ class ExplainRequest(Struct):
     label: str | None = None
 
     def texts(self) -> list[Text]:
-        return _texts([self.inputs])
+        texts = _texts([self.inputs])
+        if len("".join(texts[0])) > MAX_EXPLAINED_CHARACTERS:
+            raise Refusal(413, f"At most {MAX_EXPLAINED_CHARACTERS:,} characters are explained. Send a shorter text.")
+        return texts
 
 
 class Score(Struct, omit_defaults=True, gc=False):
@@ -123,11 +128,8 @@ def parse(body: bytes, kind: type[Request]) -> Request:
 
 
 def _texts(inputs: list[Input]) -> list[Text]:
-    if not inputs:
-        raise Refusal(422, "`inputs` is an empty list. Send at least one text.")
-    if len(inputs) > MAX_TEXTS:
-        raise Refusal(413, f"The batch has {len(inputs):,} texts, and the limit is {MAX_TEXTS:,}. Split it.")
-    return [each if isinstance(each, str) else _text(each) for each in inputs]
+    """One past the limit is enough to refuse a batch."""
+    return [each if isinstance(each, str) else _text(each) for each in inputs[: MAX_TEXTS + 1]]
 
 
 def _text(given: Pair | list[str]) -> Text:

@@ -1,5 +1,6 @@
 """Runs the application under uvicorn, in one process or several."""
 
+import gc
 import json
 import os
 import signal
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from starlette.applications import Starlette
+from starlette.types import ASGIApp
 
 from hf_textclf.errors import UserError, explained
 from hf_textclf.prediction.predictor import Predictor
@@ -48,8 +49,11 @@ def serve(source: str, host: str, port: int, workers: int) -> None:
         uvicorn.run(app, factory=workers > 1, host=host, port=port, workers=workers, **UVICORN_OPTIONS)
 
 
-def load_app() -> Starlette:
+def load_app() -> ASGIApp:
     folder, name = json.loads(os.environ[_MODEL_VARIABLE])
     predictor = Predictor.from_pretrained(folder, threads=1)
     predictor.warm_up()
+    # By default the garbage collector would go through the requests in hand all the time, and often through all of numba.
+    gc.freeze()
+    gc.set_threshold(50_000)
     return create_app(predictor, name, os.environ.get(KEY_VARIABLE, "").strip())

@@ -129,7 +129,7 @@ class SavedModel:
             raise UserError(f"{self.source} is a {model_type} model, a family that is not known. Upgrade hf-textclf.")
         config = family.config_class(**copy.deepcopy(self.config) | {"format_version": FORMAT_VERSION})
         weights = {
-            name: torch.from_numpy(np.require(array, requirements="CW")) for name, array in self.weights().items()
+            name: torch.from_numpy(np.require(array, requirements=["C", "W"])) for name, array in self.weights().items()
         }
         model, found = family.from_pretrained(
             None, config=config, state_dict=weights, output_loading_info=True, ignore_mismatched_sizes=True

@@ -18,7 +18,7 @@ _MOSTLY_ZERO = ("head.ngrams.", "head.token_scores.")
 
 
 def checksum(file: BinaryIO) -> str:
-    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[call-overload]
 
 
 def record_checksum(folder: Path) -> None:

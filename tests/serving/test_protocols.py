@@ -1,3 +1,4 @@
+import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from transformers import pipeline
 
 from hf_textclf import Predictor, TextClassifier
 from hf_textclf.serving import protocol
+from hf_textclf.serving.batching import Batcher
 
 TEXTS, LABELS = reviews(9, seed=1)
 
@@ -108,9 +110,9 @@ def test_a_bad_request_is_told_why(served):
         ("/", [], {}, 422, "Expected `object`"),
         ("/", {"text": "a"}, {}, 422, "missing required field `inputs`"),
         ("/", {"inputs": ["a", None]}, {}, 422, "$.inputs[1]"),
-        ("/", {"inputs": []}, {}, 422, "empty list"),
+        ("/", {"inputs": []}, {}, 422, "length >= 1"),
         ("/", {"inputs": "a", "parameters": {"top_k": 0}}, {}, 422, "top_k"),
-        ("/", {"inputs": ["a"] * (protocol.MAX_TEXTS + 1)}, {}, 413, "limit is 1,024"),
+        ("/", {"inputs": ["a"] * (protocol.MAX_TEXTS + 1)}, {}, 413, "limit of 1,024 texts"),
         ("/", b"", {"Content-Length": too_many}, 413, "2,000,000 bytes"),  # before any of it is sent
         ("/", iter([b" " * too_many]), {}, 413, "2,000,000 bytes"),  # in chunks, with no length
         ("/predict", {"inputs": ["a", "b"]}, {}, 422, "was sent a pair"),
@@ -172,6 +174,24 @@ def test_smaller_requests_are_answered_while_a_large_one_is_at_work(served, trai
         assert not large.done()
         may_end.set()
         assert len(large.result()[1]) == 1000
+
+
+def test_requests_that_arrive_together_are_scored_together_and_get_their_own_results():
+    calls = []
+
+    def work(items):
+        calls.append(items)
+        return [1 / item for item in items]
+
+    async def clients():
+        batcher = Batcher(work)
+        assert await asyncio.gather(batcher([1, 2]), batcher([4]), batcher([8, 10])) == [[1, 0.5], [0.25], [0.125, 0.1]]
+        with pytest.raises(ZeroDivisionError):
+            await batcher([0])
+        assert await batcher([5]) == [0.2]
+
+    asyncio.run(clients())
+    assert calls == [[1, 2, 4, 8, 10], [0], [5]]
 
 
 def test_metrics_count_requests_and_texts(served):
