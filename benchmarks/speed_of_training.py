@@ -10,7 +10,6 @@ from typing import Any
 
 import datasets
 from corpus import read
-from peers import MINILM
 from transformers import (
     AutoConfig,
     AutoModelForSequenceClassification,
@@ -27,6 +26,7 @@ from hf_textclf.data.loading import load_splits
 from hf_textclf.training.settings import Settings
 from hf_textclf.workflows.train import train
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH_SIZE = 64
 # The published architecture, without the extra paths and dropouts that ours has to pay for.
 PLAIN = {"fast_layers": False, "ngram_buckets": 0, "mean_path": False, "embedding_dropout": 0, "word_dropout": 0}

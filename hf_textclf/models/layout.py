@@ -33,7 +33,10 @@ class Layout(NamedTuple):
             numbers = torch.cat([numbers * (token_type_ids == 0), numbers * (token_type_ids != 0)])
         numbers = F.pad(numbers, (0, 1))  # so that even a batch of empty texts has a width
         padding_last = numbers.masked_fill(numbers == 0, _AFTER_EVERY_TOKEN).sort(dim=1).values
-        return cls(padding_last[:, : config.max_tokens] % _AFTER_EVERY_TOKEN)
+        if config.max_tokens:  # not a slice, whose width torch 2.11 exports as if it depended on the data
+            kept = torch.arange(min(positions + 1, config.max_tokens), device=inputs.device)
+            padding_last = padding_last.index_select(1, kept)
+        return cls(padding_last % _AFTER_EVERY_TOKEN)
 
     @property
     def is_token(self) -> Tensor:

@@ -66,7 +66,7 @@ class Recurrence(nn.Module):
         start = (zeros, zeros) if self.kernel is torch.lstm else zeros
         shape = {"has_biases": True, "num_layers": 1, "bidirectional": False, "batch_first": True}
         for_backward = not x.is_cpu and torch.is_grad_enabled()
-        return self.kernel(x, start, weights, dropout=0.0, train=for_backward, **shape)[0]
+        return self.kernel(x, start, weights, dropout=0.0, train=for_backward, **shape)[0].to(x.dtype)
 
     def reset_parameters(self) -> None:
         for parameter in self.parameters():
