@@ -18,10 +18,10 @@ from hf_textclf.text.compiling import machine_code
 from hf_textclf.text.kernel import TokenTables, token_tables
 from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
-from hf_textclf.text.trie import Trie
+from hf_textclf.text.trie import largest_token
 
 NETWORKS: dict[str, Any] = {"textclf_cnn": CNN}
-_KINDS = (CNN, Head, TokenTables, Trie)
+_KINDS = (CNN, Head, TokenTables)
 _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros((0, 0), np.float32), np.zeros((0, 0), bool)
 
 
@@ -61,7 +61,7 @@ class CompiledModel:
         self.encoder, self.network, self.head, self.config = encoder, network, head, config
         self._labels = config.num_labels
         if encoder.tables:
-            if encoder.tables.trie.tokens.max() >= config.vocab_size:
+            if largest_token(encoder.tables.trie) >= config.vocab_size:
                 raise ValueError("the tokenizer has tokens that the embedding lacks")
             examples = (b"", _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS)
             self._classify_utf8 = machine_code(classify_utf8, encoder.tables, network, head, *examples)

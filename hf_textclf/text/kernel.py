@@ -24,7 +24,7 @@ from hf_textclf.text.characters import (
     steps_of,
 )
 from hf_textclf.text.compiling import helper, read_only
-from hf_textclf.text.trie import NONE, ROOT, Trie, build_trie, child, parent
+from hf_textclf.text.trie import NONE, ROOT, build_trie, child, parent, token_at
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -36,10 +36,10 @@ _UNKNOWN_PENALTY = 10.0  # Unigram scores an unknown character this far below it
 
 class TokenTables(NamedTuple):
     characters: np.ndarray
-    trie: Trie
+    trie: np.ndarray
     unknown: int
     longest_word: int  # WordPiece reads a longer word as unknown
-    scores: np.ndarray  # Unigram's, by token; empty for other models
+    scores: np.ndarray  # Unigram's, by token and then for NONE; empty for other models
     unknown_score: float
     word_prefix: int  # the character that Metaspace puts before each word, or 0
 
@@ -68,7 +68,7 @@ def token_tables(backend: "Tokenizer") -> TokenTables | None:
         build_trie(spellings),
         unknown,
         min(model.get("max_input_chars_per_word", 2**62), 2**62),
-        read_only(scores, np.float64),
+        read_only([*scores, -np.inf] if unigram else [], np.float64),
         min(scores, default=0.0) - _UNKNOWN_PENALTY,
         ord(prefix or "\0"),
     )
@@ -180,18 +180,19 @@ def _word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.nd
 
 
 @helper
-def _longest_token(trie: Trie, symbols: np.ndarray, at: int) -> tuple[int, int]:
-    """No token has STARTS inside it, so the walk stops at the end of the word."""
+def _longest_token(trie: np.ndarray, symbols: np.ndarray, at: int) -> tuple[int, int]:
     node = ROOT
     while True:
         below = child(trie, node, symbols[np.uint64(at)])
         if below == NONE:
             break
         node, at = below, at + 1
-    while trie.tokens[np.uint64(node)] == NONE and node != ROOT:
+        if symbols[np.uint64(at)] & STARTS:
+            break
+    while token_at(trie, node) == NONE and node != ROOT:
         node = parent(trie, node)
         at -= 1
-    return trie.tokens[np.uint64(node)], at
+    return token_at(trie, node), at
 
 
 @helper
@@ -226,12 +227,11 @@ def _find_best_path(tables: TokenTables, symbols: np.ndarray, word: int, word_en
         best[np.uint64(at)] = -np.inf
     for start in range(word, word_end):
         node, at = child(tables.trie, ROOT, symbols[np.uint64(start)]), start + 1
-        if node == NONE or tables.trie.tokens[np.uint64(node)] == NONE:
+        if node == NONE or token_at(tables.trie, node) == NONE:
             _offer(lattice, start, at, tables.unknown, tables.unknown_score)
         while node != NONE:
-            token = tables.trie.tokens[np.uint64(node)]
-            if token != NONE:
-                _offer(lattice, start, at, token, tables.scores[np.uint64(token)])
+            token = token_at(tables.trie, node)
+            _offer(lattice, start, at, token, tables.scores[token])
             node, at = child(tables.trie, node, symbols[np.uint64(at)]), at + 1
 
 
@@ -239,8 +239,10 @@ def _find_best_path(tables: TokenTables, symbols: np.ndarray, word: int, word_en
 def _offer(lattice: Any, start: int, at: int, token: int, score: float) -> None:
     best, tokens, starts = lattice
     place, total = np.uint64(at), best[np.uint64(start)] + score
-    if total > best[place]:
-        best[place], tokens[place], starts[place] = total, token, start
+    better = total > best[place]
+    best[place] = max(total, best[place])
+    place = np.uint64(at * better)  # a loser goes to the spare place, which saves a branch
+    tokens[place], starts[place] = token, start
 
 
 @helper

@@ -1,34 +1,34 @@
 """A vocabulary as a trie in a hash table. A node is the slot that holds the edge to it, from its parent by a symbol."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from hf_textclf.text.compiling import helper, read_only
 
 ROOT, NONE = 0, -1
-_SYMBOL_BITS = 22
-_ROOTS_EDGE = -2  # keeps the root's slot taken
+# A slot's four numbers. `_CHILDREN` has bit s % 32 set for each child's symbol s, which saves most searches in vain.
+_PARENT, _SYMBOL, _TOKEN, _CHILDREN = range(4)
 
 
-class Trie(NamedTuple):
-    edges: np.ndarray  # int64 [slots]: parent and symbol, or NONE
-    tokens: np.ndarray  # int32 [slots]: the token that ends at this node, or NONE
-
-
-def build_trie(spellings: dict[tuple[int, ...], int]) -> Trie:
+def build_trie(spellings: dict[tuple[int, ...], int]) -> np.ndarray:
     """From each token's symbols to its id. Those listed first are the quickest to find."""
     prefixes = dict.fromkeys(symbols[:end] for symbols in spellings for end in range(1, len(symbols) + 1))
-    slots = 1 << (3 * len(prefixes) + 1).bit_length()
-    edges, tokens = [_ROOTS_EDGE] + [NONE] * (slots - 1), [NONE] * slots
+    size = 1 << (2 * len(prefixes) + 1).bit_length()
+    slots = {ROOT: [size, 0, NONE, 0]}
     nodes: dict[tuple[int, ...], int] = {(): ROOT}
     for prefix in prefixes:
         above, symbol = nodes[prefix[:-1]], prefix[-1]
-        slot = _first_slot.py_func(above, symbol) % slots  # type: ignore[attr-defined]
-        while edges[slot] != NONE:
-            slot = (slot + 1) % slots
-        nodes[prefix], edges[slot], tokens[slot] = slot, above << _SYMBOL_BITS | symbol, spellings.get(prefix, NONE)
-    return Trie(read_only(edges, np.int64), read_only(tokens, np.int32))
+        slot = _first_slot.py_func(above, symbol) % size  # type: ignore[attr-defined]
+        while slot in slots:
+            slot = (slot + 1) % size
+        nodes[prefix], slots[slot] = slot, [above, symbol, spellings.get(prefix, NONE), 0]
+        slots[above][_CHILDREN] |= 1 << symbol % 32
+    trie = np.full((size, 4), NONE)
+    trie[list(slots)] = list(slots.values())
+    return read_only(trie.astype(np.int32).ravel(), np.int32)
+
+
+def largest_token(trie: np.ndarray) -> int:
+    return int(trie[_TOKEN::4].max())
 
 
 @helper
@@ -37,16 +37,29 @@ def _first_slot(node: int, symbol: int) -> int:
 
 
 @helper
-def child(trie: Trie, node: int, symbol: int) -> int:
-    edge, last = node << _SYMBOL_BITS | symbol, len(trie.edges) - 1
+def _field(trie: np.ndarray, node: int, field: int) -> int:
+    return trie[np.uint64(4 * node + field)]  # unsigned, or numba would allow for an index from the end
+
+
+@helper
+def child(trie: np.ndarray, node: int, symbol: int) -> int:
+    if not _field(trie, node, _CHILDREN) >> (symbol & 31) & 1:
+        return NONE
+    last = (len(trie) >> 2) - 1
     slot = _first_slot(node, symbol) & last
-    while trie.edges[np.uint64(slot)] != edge:
-        if trie.edges[np.uint64(slot)] == NONE:
+    while _field(trie, slot, _PARENT) != node or _field(trie, slot, _SYMBOL) != symbol:
+        if _field(trie, slot, _PARENT) == NONE:
             return NONE
         slot = (slot + 1) & last
     return slot
 
 
 @helper
-def parent(trie: Trie, node: int) -> int:
-    return trie.edges[node] >> _SYMBOL_BITS
+def parent(trie: np.ndarray, node: int) -> int:
+    return _field(trie, node, _PARENT)
+
+
+@helper
+def token_at(trie: np.ndarray, node: int) -> int:
+    """The token that ends at this node, or NONE."""
+    return _field(trie, node, _TOKEN)

@@ -79,18 +79,23 @@ def is_readable(head: Head, ids: np.ndarray) -> bool:
 
 @helper
 def add_bag_paths(head: Head, ids: np.ndarray, sums: np.ndarray, paths: np.ndarray) -> None:
-    """Adds one text's share of the n-gram and mean paths. `sums` is room for a row of `head.bags`, in float64."""
+    """Adds one text's share of the n-gram and mean paths. `sums` is room for a row of `head.bags`."""
     if head.buckets:
-        previous = -1
-        for token in ids:
-            _add_row(head.bags, token & head.buckets - 1, sums)
-            _add_row(head.bags, _bigram_bucket(head, previous, token), sums)
-            previous = token
-        _move_scores(sums, _GAIN / max(np.sqrt(sums[0]), _SHORTEST_NORM) / head.sides, paths, 1)
+        for column in range(0, len(sums), _LABEL_LANES):
+            lanes, previous = filled(np.float64(0), _LABEL_LANES), -1
+            for token in ids:
+                unigram, bigram = token & head.buckets - 1, _bigram_bucket(head, previous, token)
+                lanes = lanes + converted(_scores(head, unigram, column) + _scores(head, bigram, column), np.float64)
+                previous = token
+            store(sums, column, lanes)
+        _add_scores(sums, _GAIN / max(np.sqrt(sums[0]), _SHORTEST_NORM) / head.sides, paths, 1)
     if len(head.bags) > head.buckets:
-        for token in ids:
-            _add_row(head.bags, head.buckets + token, sums)
-        _move_scores(sums, 1 / max(sums[0], 1) / head.sides, paths, len(paths) - 1)
+        for column in range(0, len(sums), _LABEL_LANES):
+            lanes = filled(np.float64(0), _LABEL_LANES)
+            for token in ids:
+                lanes = lanes + converted(_scores(head, head.buckets + token, column), np.float64)
+            store(sums, column, lanes)
+        _add_scores(sums, 1 / max(sums[0], 1) / head.sides, paths, len(paths) - 1)
 
 
 @helper
@@ -107,18 +112,14 @@ def _bigram_bucket(head: Head, previous: int, token: int) -> int:
 
 
 @helper
-def _add_row(bags: np.ndarray, row: int, sums: np.ndarray) -> None:
-    for at in range(0, len(sums), _LABEL_LANES):
-        scores = converted(load(bags, row * len(sums) + at, _LABEL_LANES), np.float64)
-        store(sums, at, load(sums, at, _LABEL_LANES) + scores)
+def _scores(head: Head, row: int, column: int) -> Any:
+    return load(head.bags, row * head.bags.shape[1] + column, _LABEL_LANES)
 
 
 @helper
-def _move_scores(sums: np.ndarray, factor: float, paths: np.ndarray, path: int) -> None:
+def _add_scores(sums: np.ndarray, factor: float, paths: np.ndarray, path: int) -> None:
     for label in range(paths.shape[1]):
         paths[path, label] += factor * sums[1 + label]
-    for at in range(len(sums)):
-        sums[at] = 0
 
 
 @helper
