@@ -24,6 +24,7 @@ from hf_textclf.text.characters import (
     steps_of,
 )
 from hf_textclf.text.compiling import helper, read_only
+from hf_textclf.prediction.kernels.lanes import prefetch
 from hf_textclf.text.trie import NONE, ROOT, build_trie, child, parent, token_at
 
 if TYPE_CHECKING:
@@ -53,9 +54,9 @@ def token_tables(backend: "Tokenizer") -> TokenTables | None:
     model, splitters = description["model"], steps_of(description["pre_tokenizer"])
     unigram = model["type"] == "Unigram" and not model.get("byte_fallback")
     prefix = splitters.pop()["replacement"] if unigram and splitters and _marks_every_word(splitters[-1]) else ""
-    if unigram:
+    if unigram and model["unk_id"] is not None:
         unknown, scores = model["unk_id"], [score for _, score in model["vocab"]]
-        spellings = {tuple(map(ord, token)): index for index, (token, _) in enumerate(model["vocab"])}
+        spellings = _unigram_spellings(backend, [token for token, _ in model["vocab"]], prefix)
     elif model["type"] in ("WordPiece", "WordLevel"):
         unknown, scores, spellings = model["vocab"].get(model["unk_token"]), [], _piece_spellings(model)
     else:
@@ -86,35 +87,64 @@ def _piece_spellings(model: dict[str, Any]) -> dict[tuple[int, ...], int]:
         if prefix is not None and token.startswith(prefix):
             spellings[tuple(map(ord, token.removeprefix(prefix)))] = index
         if token:
-            spellings[(ord(token[0]) | STARTS, *map(ord, token[1:]))] = index
+            spellings[_as_word(token)] = index
     return spellings
 
 
-@register_jitable(error_model="numpy")
+def _unigram_spellings(backend: "Tokenizer", tokens: list[str], prefix: str) -> dict[tuple[int, ...], int]:
+    """A token that is itself a word's best path is also spelled as that word, which then needs no search."""
+    spellings = {}
+    for index, token in enumerate(tokens):
+        spellings[tuple(map(ord, token))] = index
+        word = token.removeprefix(prefix)
+        if word and [each.id for each in backend.model.tokenize(prefix + word)] == [index]:
+            spellings[_as_word(word)] = index
+    return spellings
+
+
+def _as_word(token: str) -> tuple[int, ...]:
+    return ord(token[0]) | STARTS, *map(ord, token[1:])
+
+
 def tokenize(
     tables: TokenTables, utf8: bytes, offsets: np.ndarray, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+) -> None:
+    """Fills the last three arrays. `ids` needs two places for each byte."""
+    room, no_rows, end = room_for(tables, offsets), np.empty((0, 0), np.int16), 0
+    for text in range(len(lengths)):
+        length = tokenize_text(tables, utf8, offsets[text], offsets[text + 1], room, ids[end:], no_rows)
+        starts[text], lengths[text] = end, length
+        end += max(length, 0)
+
+
+@register_jitable
+def room_for(tables: TokenTables, offsets: np.ndarray) -> Any:
+    """Arrays for the symbols of the longest text, and for Unigram's lattice."""
+    size = 2
+    for text in range(len(offsets) - 1):
+        size = max(size, offsets[text + 1] - offsets[text] + 2)
+    places = size if len(tables.scores) else 0
+    return np.empty(size, np.int32), (np.empty(places), np.empty(places, np.int32), np.empty(places, np.int32))
+
+
+@helper
+def tokenize_text(
+    tables: TokenTables, utf8: bytes, start: int, end: int, room: Any, ids: np.ndarray, rows: np.ndarray
 ) -> int:
-    """Fills the last three arrays, and counts the texts that are not covered. `ids` needs two places for each byte."""
-    longest = 0
-    for text in range(len(lengths)):
-        longest = max(longest, offsets[text + 1] - offsets[text])
-    symbols = np.empty(longest + 2, np.int32)
-    size = longest + 2 if len(tables.scores) else 0
-    lattice = np.empty(size, np.float64), np.empty(size, np.int32), np.empty(size, np.int32)
-    end = uncovered = 0
-    for text in range(len(lengths)):
-        starts[text] = end
-        count = _normalise(tables.characters, utf8, offsets[text], offsets[text + 1], symbols)
-        if count == NOT_COVERED:
-            lengths[text] = NOT_COVERED
-            uncovered += 1
-            continue
-        if len(tables.scores):
-            end = _unigram(tables, symbols, count, lattice, ids, end)
-        else:
-            end = _word_piece(tables, symbols, count, ids, end)
-        lengths[text] = end - starts[text]
-    return uncovered
+    """The number of ids, or NOT_COVERED. Meanwhile each token's row of `rows` is on its way into the CPU's cache."""
+    symbols, lattice = room
+    count = _normalise(tables.characters, utf8, start, end, symbols)
+    if count == NOT_COVERED:
+        return NOT_COVERED
+    if len(tables.scores):
+        return _unigram(tables, symbols, count, lattice, ids, rows)
+    return _word_piece(tables, symbols, count, ids, rows)
+
+
+@helper
+def _prefetch_row(rows: np.ndarray, token: int) -> None:
+    for column in range(0, rows.shape[1], 32):
+        prefetch(rows, token * rows.shape[1] + column)
 
 
 @helper
@@ -164,10 +194,10 @@ def _write(entry: int, symbols: np.ndarray, count: int, pending: int) -> tuple[i
 
 
 @helper
-def _word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.ndarray, end: int) -> int:
+def _word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.ndarray, rows: np.ndarray) -> int:
     """Takes the longest token, again and again. A word that cannot be spelled so is one unknown token."""
     at = word = 1
-    words_first_id = end
+    end = words_first_id = 0
     while at < count:
         if symbols[np.uint64(at)] & STARTS:
             word, words_first_id = at, end
@@ -175,6 +205,7 @@ def _word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.nd
         if token == NONE or at - word > tables.longest_word:
             token, end, at = tables.unknown, words_first_id, _word_end(symbols, word)
         ids[np.uint64(end)] = token
+        _prefetch_row(rows, token)
         end += 1
     return end
 
@@ -204,16 +235,23 @@ def _word_end(symbols: np.ndarray, word: int) -> int:
 
 
 @helper
-def _unigram(tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray, end: int) -> int:
-    word = 1
+def _unigram(tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray, rows: np.ndarray) -> int:
+    word, end = 1, 0
     while word < count:
-        word_end = _word_end(symbols, word)
-        symbols[word] &= CHARACTER
-        if tables.word_prefix:  # it takes the place of a symbol that has been read
-            word -= 1
-            symbols[word] = tables.word_prefix
-        _find_best_path(tables, symbols, word, word_end, lattice)
-        end = _follow_path(tables.unknown, word, word_end, lattice, ids, end)
+        first = end
+        ids[end], word_end = _longest_token(tables.trie, symbols, word)
+        if word_end > word and symbols[word_end] & STARTS:
+            end += 1
+        else:
+            word_end = _word_end(symbols, word)
+            symbols[word] &= CHARACTER
+            if tables.word_prefix:  # it takes the place of a symbol that has been read
+                word -= 1
+                symbols[word] = tables.word_prefix
+            _find_best_path(tables, symbols, word, word_end, lattice)
+            end = _follow_path(tables.unknown, word, word_end, lattice, ids, end)
+        for place in range(first, end):
+            _prefetch_row(rows, ids[place])
         word = word_end
     return end
 

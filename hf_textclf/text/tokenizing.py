@@ -51,10 +51,9 @@ class TextEncoder:
         else:
             flat = np.empty(2 * (utf8.offsets[-1] - utf8.offsets[0]), np.int32)
             starts, lengths = np.empty(count, np.int64), np.empty(count, np.int64)
-            uncovered = self._tokenize(self.tables, *utf8, flat, starts, lengths)
+            self._tokenize(self.tables, *utf8, flat, starts, lengths)
             ids = TokenIds(flat[: lengths.clip(0).sum()].copy(), starts, lengths)
-            if uncovered:
-                rows = np.flatnonzero(lengths == NOT_COVERED)
+            if len(rows := np.flatnonzero(lengths == NOT_COVERED)):
                 ids = ids.replaced(rows, self.by_library(utf8, rows))
         return ids.paired() if sides == 2 else ids
 

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from hf_textclf.prediction.kernels.head import Head, add_bag_paths, compare_pair, finish, is_readable, prefetch_bigrams
-from hf_textclf.text.kernel import TokenTables, tokenize
+from hf_textclf.text.kernel import NOT_COVERED, TokenTables, room_for, tokenize_text
 
 READABLE, TRUNCATED, UNCOVERED = range(3)
 
@@ -24,16 +24,16 @@ def classify_utf8(
     flags: np.ndarray,
 ) -> int:
     """Counts the texts that the compiled tokenizer does not cover. Their rows are flagged, to be done again."""
-    texts = len(offsets) - 1
-    ids = np.empty(2 * (offsets[-1] - offsets[0]), np.int32)
-    starts, lengths = np.empty(texts, np.int64), np.empty(texts, np.int64)
-    uncovered = tokenize(tokens, utf8, offsets, ids, starts, lengths)
-    paths = np.empty((1, *head.biases.shape), np.float32)
-    classify_ids(network, head, ids, starts, lengths, paths, logits, flags)
+    room, work = room_for(tokens, offsets), _work_space(head)
+    ids, paths = np.empty(2 * len(room[0]), np.int32), np.empty(head.biases.shape, np.float32)
+    uncovered = 0
+    for text in range(len(offsets) - 1):
+        length = tokenize_text(tokens, utf8, offsets[text], offsets[text + 1], room, ids, network.rows)
+        _classify(network, head, text, ids, length, work, paths, logits, flags)
+        uncovered += length == NOT_COVERED
     return uncovered
 
 
-@register_jitable(error_model="numpy")
 def classify_ids(
     network: Any,
     head: Head,
@@ -44,25 +44,45 @@ def classify_ids(
     logits: np.ndarray,
     flags: np.ndarray,
 ) -> None:
-    """`paths` is [rows, paths, labels], or has one row if the paths' own logits are not wanted."""
-    features, sums = np.empty(head.linear.shape[1], np.float32), np.zeros(head.bags.shape[1])
-    for row in range(len(logits)):
-        scores = paths[min(row, len(paths) - 1)]
-        scores.fill(0)
-        readable = truncated = uncovered = False
-        for side in range(head.sides):
-            start, length = starts[row * head.sides + side], lengths[row * head.sides + side]
-            text = ids[start : start + min(max(length, 0), head.max_tokens)]
-            prefetch_bigrams(head, text)
-            _pool(network, text, features[side * len(features) // 4 :])
-            add_bag_paths(head, text, sums, scores)
-            readable |= is_readable(head, text)
-            truncated |= length > head.max_tokens
-            uncovered |= length < 0
-        if head.sides == 2:
-            compare_pair(features)
-        finish(head, features, readable, scores, logits[row])
-        flags[READABLE, row], flags[TRUNCATED, row], flags[UNCOVERED, row] = readable, truncated, uncovered
+    """It also fills `paths`, [rows, paths, labels]."""
+    work = _work_space(head)
+    for text in range(len(lengths)):
+        _classify(network, head, text, ids[starts[text] :], lengths[text], work, paths[text // head.sides], logits, flags)
+
+
+@register_jitable
+def _work_space(head: Head) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
+
+
+@register_jitable(error_model="numpy")
+def _classify(
+    network: Any,
+    head: Head,
+    text: int,
+    ids: np.ndarray,
+    length: int,
+    work: Any,
+    paths: np.ndarray,
+    logits: np.ndarray,
+    flags: np.ndarray,
+) -> None:
+    """Reads one text, and finishes its row unless it is the first of a pair."""
+    (row, side), (features, sums) = divmod(text, head.sides), work
+    if side == 0:
+        paths.fill(0)
+        flags[READABLE, row] = flags[TRUNCATED, row] = flags[UNCOVERED, row] = False
+    ids = ids[: min(max(length, 0), head.max_tokens)]
+    flags[READABLE, row] |= is_readable(head, ids)
+    flags[TRUNCATED, row] |= length > head.max_tokens
+    flags[UNCOVERED, row] |= length == NOT_COVERED
+    prefetch_bigrams(head, ids)
+    _pool(network, ids, features[side * len(features) // 4 :])
+    add_bag_paths(head, ids, sums, paths)
+    if side == 1:
+        compare_pair(features)
+    if side == head.sides - 1:
+        finish(head, features, flags[READABLE, row], paths, logits[row])
 
 
 def _pool(self: Any, ids: np.ndarray, pooled: np.ndarray) -> None:

@@ -53,7 +53,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start to bring a cache line from memory, and do not wait for it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        read, keep, data = _INT32(0), _INT32(2), _INT32(1)
+        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
         address = _address(context, builder, array, values, ir.IntType(8))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
 
