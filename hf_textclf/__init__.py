@@ -35,7 +35,13 @@ __all__ = [
 ]
 
 # Imported on first use, so that predicting starts without torch, transformers or scikit-learn.
-_LAZY = {"Predictor": ".prediction.predictor", "TextClassifier": ".classifier", "build_model": ".training.building"} | {
+_LAZY = {
+    "Predictor": ".prediction.predictor",
+    "TextClassifier": ".classifier",
+    "build_model": ".training.building",
+    "audit": ".workflows.audit",
+    "compare": ".workflows.compare",
+} | {
     f"Text{family}{part}": f".models.{family.lower()}"
     for family in ("CNN", "LSTM", "RCNN", "Attention")
     for part in ("Config", "Model", "ForSequenceClassification")

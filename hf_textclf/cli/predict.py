@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hf_textclf.cli.parser import MODEL_HELP, add_read_options, count, read_options, share
+from hf_textclf.data.arriving import arriving_texts
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError
 from hf_textclf.prediction.inputs import beside
@@ -60,7 +61,10 @@ def main(given: argparse.Namespace) -> None:
         remember(output)
         logger.info("Wrote %s.", given.output)
     elif given.text:
-        _print("".join(f"{_to_json(row)}\n" for row in predictor.score(_typed(given)).rows(*shown)).encode())
+        _print_rows(predictor.score(_typed(given)).rows(*shown))
+    elif given.file in (None, "-") and (arriving := arriving_texts(sys.stdin.buffer, options)):
+        for texts in arriving:
+            _print_rows(predictor.score(texts).rows(*shown))
     else:
         for _, found in _scored(predictor, given, options):
             _print(_lines(found.table(*shown)))
@@ -100,6 +104,10 @@ def _lines(ours: "pa.Table") -> bytes:
     for name in {*flags} - {*unused}:
         lines = lines.replace(f', "{name}": false'.encode(), b"")  # in a label, the quotes would be escaped
     return lines
+
+
+def _print_rows(rows: list[dict[str, Any]]) -> None:
+    _print("".join(f"{_to_json(row)}\n" for row in rows).encode())
 
 
 def _print(lines: bytes) -> None:

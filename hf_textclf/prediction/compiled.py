@@ -6,11 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from hf_textclf.prediction.kernels.attention import Attention, Layer
+from hf_textclf.prediction.kernels.cells import Cell
 from hf_textclf.prediction.kernels.classify import READABLE, TRUNCATED, UNCOVERED, classify_ids, classify_utf8
 from hf_textclf.prediction.kernels.cnn import CNN
 from hf_textclf.prediction.kernels.head import Head
+from hf_textclf.prediction.kernels.lstm import LSTM
+from hf_textclf.prediction.kernels.products import Linear
+from hf_textclf.prediction.kernels.rcnn import RCNN
 from hf_textclf.prediction.kernels.weights import Weights
-from hf_textclf.prediction.predictions import Predictions, problem_type
+from hf_textclf.prediction.predictions import Predictions, label_space, problem_type
 from hf_textclf.prediction.table_cache import cached
 from hf_textclf.storage.loading import SavedModel
 from hf_textclf.text.columns import Utf8
@@ -20,8 +25,13 @@ from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
 from hf_textclf.text.trie import largest_token
 
-NETWORKS: dict[str, Any] = {"textclf_cnn": CNN}
-_KINDS = (CNN, Head, TokenTables)
+NETWORKS: dict[str, Any] = {
+    "textclf_cnn": CNN,
+    "textclf_lstm": LSTM,
+    "textclf_rcnn": RCNN,
+    "textclf_attention": Attention,
+}
+_KINDS = (*NETWORKS.values(), Cell, Layer, Linear, Head, TokenTables)
 _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros((0, 0), np.float32), np.zeros((0, 0), bool)
 
 
@@ -59,15 +69,29 @@ class SavedEncoder(TextEncoder):
 class CompiledModel:
     def __init__(self, encoder: TextEncoder, network: Any, head: Head, config: Any) -> None:
         self.encoder, self.network, self.head, self.config = encoder, network, head, config
-        self._labels = config.num_labels
+        self.classes = np.array(label_space(config).names, object)
+        self._tokens, self._labels = encoder.tables, config.num_labels
         if encoder.tables:
             if largest_token(encoder.tables.trie) >= config.vocab_size:
                 raise ValueError("the tokenizer has tokens that the embedding lacks")
             examples = (b"", _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS)
             self._classify_utf8 = machine_code(classify_utf8, encoder.tables, network, head, *examples)
 
+    def score_one(self, text: str) -> Predictions | None:
+        """A short cut, since Python's own work would take longer than the model's. None if it takes `score`."""
+        try:
+            utf8 = text.encode()
+        except UnicodeError:
+            return None
+        if self._tokens is None or self.head.sides != 1:
+            return None
+        logits, flags = np.empty((1, self._labels), np.float32), np.empty((3, 1), bool)
+        if self._classify_utf8(self._tokens, self.network, self.head, utf8, np.array((0, len(utf8))), logits, flags):
+            return None
+        return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
+
     def score(self, utf8: Utf8) -> Predictions:
-        sides, tokens = self.head.sides, self.encoder.tables
+        sides, tokens = self.head.sides, self._tokens
         if tokens is None:
             return self.score_ids(self.encoder.encode(utf8, sides))[0]
         rows = len(utf8.offsets[1:]) // sides

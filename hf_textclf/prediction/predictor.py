@@ -104,10 +104,12 @@ class Predictor:
     def predict(self, texts: Any) -> Any:
         """An array of label names or of values. For multi-label, a list of names for each text."""
         found = self.score(texts)
-        if found.problem_type == "multi":
+        if (kind := found.problem_type) == "single":
+            return self.classes_[found.logits.argmax(1)]
+        if kind == "multi":
             names, ends = self.classes_[found.decisions.nonzero()[1]].tolist(), found.decisions.sum(1).cumsum().tolist()
             return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-        return self.classes_[found.decisions] if found.problem_type == "single" else found.decisions
+        return found.decisions
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, labels], with columns in the order of `classes_`."""
@@ -118,6 +120,9 @@ class Predictor:
         return beside(batch, self.score(batch))
 
     def score(self, texts: Any) -> Predictions:
+        is_one = type(texts) is list and len(texts) == 1 and type(texts[0]) is str
+        if is_one and (compiled := self._current()) and (found := compiled.score_one(texts[0])):
+            return found
         return Predictions.joined(list(self.stream(texts)), self.config)
 
     def stream(self, texts: Any) -> Iterator[Predictions]:
@@ -173,7 +178,7 @@ class Predictor:
 
     @property
     def classes_(self) -> np.ndarray:
-        return np.array(self.labels.names, dtype=object)
+        return self._compiled.classes if self._compiled and not self._shared else np.array(self.labels.names, object)
 
     @property
     def model(self) -> "TextClfForSequenceClassification":

@@ -12,19 +12,34 @@ import numba
 import numpy as np
 import xxhash
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features
 
 from hf_textclf.files import cache_folder
 
 logger = logging.getLogger(__name__)
 
 CACHE_LINE = 64
+HAS_AVX512 = "+avx512bw" in (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
+_ONLY_FOR_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def allocating(function: Function) -> Function:
+    """A piece of a kernel that makes arrays."""
+    return numba.njit(**_ONLY_FOR_KERNELS, _nrt=True)(function)
+
+
+def part(function: Function) -> Function:
+    """A piece that makes no arrays, and in return need not count references to those that it is given."""
+    return numba.njit(**_ONLY_FOR_KERNELS, _nrt=False)(function)
+
+
 def helper(function: Function) -> Function:
-    """A part of a kernel. It cannot make arrays, and in return does not count references to those that it is given."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, error_model="numpy")(function)
+    """A `part` that is copied into each caller."""
+    return numba.njit(**_ONLY_FOR_KERNELS, _nrt=False, forceinline=True)(function)
 
 
 def machine_code(kernel: Any, *examples: Any) -> Callable[..., Any]:
@@ -44,10 +59,10 @@ def read_only(values: Any, dtype: Any) -> np.ndarray:
 
 @cache
 def source_hash() -> str:
-    """Of all the code that makes tables or reads them."""
+    """Of all the code that makes tables or reads them, and of the one trait of the CPU that shapes them."""
     package = Path(__file__).parent.parent
     paths = sorted([*package.glob("text/*.py"), *package.glob("prediction/kernels/*.py")])
-    return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in paths))
+    return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in paths), seed=HAS_AVX512)
 
 
 @cache

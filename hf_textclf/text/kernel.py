@@ -7,7 +7,6 @@ import json
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from hf_textclf.text.characters import (
     CHARACTER,
@@ -23,8 +22,8 @@ from hf_textclf.text.characters import (
     character_table,
     steps_of,
 )
-from hf_textclf.text.compiling import helper, read_only
-from hf_textclf.prediction.kernels.lanes import prefetch
+from hf_textclf.text.compiling import CACHE_LINE, allocating, helper, read_only
+from hf_textclf.text.lanes import prefetch
 from hf_textclf.text.trie import NONE, ROOT, build_trie, child, parent, token_at
 
 if TYPE_CHECKING:
@@ -117,7 +116,7 @@ def tokenize(
         end += max(length, 0)
 
 
-@register_jitable
+@allocating
 def room_for(tables: TokenTables, offsets: np.ndarray) -> Any:
     """Arrays for the symbols of the longest text, and for Unigram's lattice."""
     size = 2
@@ -143,7 +142,7 @@ def tokenize_text(
 
 @helper
 def _prefetch_row(rows: np.ndarray, token: int) -> None:
-    for column in range(0, rows.shape[1], 32):
+    for column in range(0, rows.shape[1], CACHE_LINE // rows.itemsize):
         prefetch(rows, token * rows.shape[1] + column)
 
 
@@ -235,7 +234,9 @@ def _word_end(symbols: np.ndarray, word: int) -> int:
 
 
 @helper
-def _unigram(tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray, rows: np.ndarray) -> int:
+def _unigram(
+    tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray, rows: np.ndarray
+) -> int:
     word, end = 1, 0
     while word < count:
         first = end

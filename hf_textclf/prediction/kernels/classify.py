@@ -6,9 +6,10 @@ Each fills `logits`, [rows, labels], and `flags`, [READABLE and TRUNCATED, rows]
 from typing import Any
 
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import overload
 
 from hf_textclf.prediction.kernels.head import Head, add_bag_paths, compare_pair, finish, is_readable, prefetch_bigrams
+from hf_textclf.text.compiling import allocating
 from hf_textclf.text.kernel import NOT_COVERED, TokenTables, room_for, tokenize_text
 
 READABLE, TRUNCATED, UNCOVERED = range(3)
@@ -47,15 +48,17 @@ def classify_ids(
     """It also fills `paths`, [rows, paths, labels]."""
     work = _work_space(head)
     for text in range(len(lengths)):
-        _classify(network, head, text, ids[starts[text] :], lengths[text], work, paths[text // head.sides], logits, flags)
+        _classify(
+            network, head, text, ids[starts[text] :], lengths[text], work, paths[text // head.sides], logits, flags
+        )
 
 
-@register_jitable
+@allocating
 def _work_space(head: Head) -> tuple[np.ndarray, np.ndarray]:
     return np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
 
 
-@register_jitable(error_model="numpy")
+@allocating
 def _classify(
     network: Any,
     head: Head,
@@ -77,7 +80,9 @@ def _classify(
     flags[TRUNCATED, row] |= length > head.max_tokens
     flags[UNCOVERED, row] |= length == NOT_COVERED
     prefetch_bigrams(head, ids)
-    _pool(network, ids, features[side * len(features) // 4 :])
+    _pool(
+        network, ids if len(ids) else np.full(1, len(network.rows) - 1, np.int32), features[side * len(features) // 4 :]
+    )
     add_bag_paths(head, ids, sums, paths)
     if side == 1:
         compare_pair(features)

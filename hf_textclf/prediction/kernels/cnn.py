@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_textclf.prediction.kernels.lanes import converted, filled, load, maximum, sigmoid, store, tanh
-from hf_textclf.prediction.kernels.weights import Weights, padded
+from hf_textclf.prediction.kernels.weights import Weights, padded, real_places
 from hf_textclf.text.compiling import helper, read_only
+from hf_textclf.text.lanes import converted, filled, load, maximum, sigmoid, store, tanh
 
 BLOCK = 128  # filters that are worked on at once
 _LARGEST_SUM = 32_000  # with room for rounding
@@ -52,13 +52,13 @@ class CNN(NamedTuple):
             config.convolution == "wide",
             config.pooling == "max",
         )
-        return network, np.tile(padded(np.ones(config.num_filters, bool), BLOCK), len(config.kernel_sizes))
+        return network, real_places(config.num_filters, BLOCK, len(config.kernel_sizes))
 
     def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
         column = 0
         for block, size in enumerate(self.sizes):
             edge = size - 1 if self.wide else 0
-            windows = range(-edge, max(max(len(ids), 1) + edge - size + 1, 1 - edge))
+            windows = range(-edge, max(len(ids) + edge - size + 1, 1 - edge))
             if self.max_pooling:
                 store(pooled, block * BLOCK, _max_pooled(self, ids, windows, block, column))
             else:

@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_textclf.prediction.kernels.lanes import converted, filled, load, prefetch, store, total
+from hf_textclf.prediction.kernels.products import WIDTH
 from hf_textclf.prediction.kernels.weights import Weights, padded
 from hf_textclf.text.compiling import helper, read_only
+from hf_textclf.text.lanes import converted, filled, load, prefetch, store, total
 
 # As in models/ngrams.py and models/head.py, which need torch. Saved models depend on them, so they never change.
 _HASH_PREVIOUS, _HASH_CURRENT, _HASH_OFFSET = 2_654_435_761, 40_503, 97
 _GAIN, _SHORTEST_NORM, _ABSENT_LABEL_LOGIT = 8.0, 1e-4, -10.0
 
-FEATURE_LANES = 32  # a pooled vector's length is a multiple of this
 _LABEL_LANES = 4
 
 
@@ -135,10 +135,10 @@ def compare_pair(features: np.ndarray) -> None:
 def finish(head: Head, features: np.ndarray, readable: bool, paths: np.ndarray, logits: np.ndarray) -> None:
     """Adds the network's path and the biases to `paths`, and blends them."""
     for label in range(len(logits)):
-        sums = filled(np.float32(0), FEATURE_LANES)
-        for at in range(0, len(features), FEATURE_LANES):
-            weights = load(head.linear, label * len(features) + at, FEATURE_LANES)
-            sums = sums + weights * load(features, at, FEATURE_LANES)
+        sums = filled(np.float32(0), WIDTH)
+        for at in range(0, len(features), WIDTH):
+            weights = load(head.linear, label * len(features) + at, WIDTH)
+            sums = sums + weights * load(features, at, WIDTH)
         paths[0, label] = total(sums)
         blended = 0.0
         for path in range(len(paths)):

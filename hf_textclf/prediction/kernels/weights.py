@@ -29,6 +29,11 @@ class Weights:
             raise ValueError(f"{min(self._left)} has no place in the model")
 
 
+def real_places(features: int, multiple: int, groups: int = 1) -> np.ndarray:
+    """Which places of a pooled vector hold a feature, when each group of them is padded."""
+    return np.tile(padded(np.ones(features, bool), multiple), groups)
+
+
 def padded(array: np.ndarray, multiple: int, axis: int = -1) -> np.ndarray:
     """With zeros, up to a whole number of lanes."""
     widths = [(0, 0)] * array.ndim

@@ -109,18 +109,6 @@ def total(_: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), emit
 
 
-@intrinsic
-def pair_products(_: Any, first: Any, second: Any) -> Any:
-    """a[0] b[0] + a[1] b[1], and so on, from int16 to int32. A CPU does twice as many of these as of floats."""
-    result = Lanes(types.int32, first.count // 2)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        products = builder.mul(*(builder.sext(each, ir.VectorType(_INT32, first.count)) for each in values))
-        return builder.add(*(_pick(builder, products, range(start, first.count, 2)) for start in (0, 1)))
-
-    return result(first, second), emit
-
-
 def _define(operation: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     """Lets a Python operation take two Lanes, or Lanes and a number."""
 
@@ -153,6 +141,19 @@ def _choice(comparison: str) -> Callable[[Any, Any, Any], Any]:
     return emit
 
 
+def _product(builder: Any, x: Any, y: Any) -> Any:
+    if not isinstance(x.type.element, ir.IntType):
+        return _arithmetic("mul")(builder, x, y)
+    count = 2 * x.type.count
+    halves = [builder.bitcast(each, ir.VectorType(ir.IntType(16), count)) for each in (x, y)]
+    products = builder.mul(*(builder.sext(each, ir.VectorType(_INT32, count)) for each in halves))
+    return builder.add(*(_pick(builder, products, range(start, count, 2)) for start in (0, 1)))
+
+
+def product(left: Any, right: Any) -> Any:
+    """Of floats, left × right. An int32 stands for two int16, and gives the sum of their two products."""
+
+
 def maximum(left: Any, right: Any) -> Any:
     """Lane by lane. It exists only in compiled code."""
 
@@ -165,6 +166,7 @@ _define(operator.add, _arithmetic("add"))
 _define(operator.sub, _arithmetic("sub"))
 _define(operator.mul, _arithmetic("mul"))
 _define(operator.truediv, _arithmetic("div"))
+_define(product, _product)
 _define(maximum, _choice(">"))
 _define(minimum, _choice("<"))
 
@@ -172,7 +174,7 @@ _define(minimum, _choice("<"))
 @helper
 def exp(x: Any) -> Any:
     """Of float32 lanes, to six digits: 2ⁿ eʳ, with 2ⁿ put straight into a float's exponent and eʳ from its series."""
-    x = minimum(maximum(x, -80), 80)
+    x = minimum(maximum(x, -60), 60)
     n = rounded(x * 1.442695041)
     r = x - n * 0.6931471806
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120)))))

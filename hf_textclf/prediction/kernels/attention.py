@@ -1,0 +1,188 @@
+"""The multi-head encoder of models/attention.py."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hf_textclf.prediction.kernels.pooling import POOLINGS, add_state, finish_pooling, start_pooling
+from hf_textclf.prediction.kernels.products import (
+    WIDTH,
+    Linear,
+    four_rows,
+    room_for_inputs,
+    token_lanes,
+    token_rows,
+    transform,
+)
+from hf_textclf.prediction.kernels.weights import Weights, padded, real_places
+from hf_textclf.text.compiling import helper, part, read_only
+from hf_textclf.text.lanes import exp, filled, load, maximum, minimum, sigmoid, store, total
+
+_ROWS_AT_ONCE = 64  # of the feed-forward network, whose wide middle then stays in the CPU's cache
+
+
+class Layer(NamedTuple):
+    query_key_value: Linear
+    attention_output: Linear
+    attention_norm: np.ndarray  # [2, width]: gains and biases
+    expand: Linear
+    contract: Linear
+    output_norm: np.ndarray
+
+
+class Attention(NamedTuple):
+    rows: np.ndarray
+    steps: np.ndarray
+    positions: np.ndarray  # [positions, width], where the width is `size` padded to a multiple of WIDTH
+    input_norm: np.ndarray
+    layers: tuple[Layer, ...]
+    size: int
+    heads: int
+    epsilon: float
+    pooling: int
+
+    @staticmethod
+    def covers(config: Any) -> bool:
+        return config.attention_form == "multi_head" and config.pooling in POOLINGS
+
+    @staticmethod
+    def share_size() -> int:
+        return 2**10
+
+    @staticmethod
+    def of(weights: Weights, config: Any) -> tuple["Attention", np.ndarray]:
+        vectors, size = weights.embedding(config), config.hidden_size
+        if config.embedding_dim != size:
+            vectors = vectors @ weights.take("model.input.weight", size, config.embedding_dim).T
+        if size % config.num_attention_heads:
+            raise ValueError("hidden_size is no multiple of num_attention_heads")
+        rows, steps = token_rows(padded(vectors, WIDTH))
+        positions = weights.take("model.positions.weight", config.max_position_embeddings, size)
+        network = Attention(
+            read_only(rows, np.int16),
+            read_only(steps, np.float32),
+            read_only(padded(positions, WIDTH), np.float32),
+            _norm_of(weights, "model.input_norm", size),
+            tuple(_layer_of(weights, f"model.layers.{depth}", config) for depth in range(config.num_hidden_layers)),
+            size,
+            config.num_attention_heads,
+            float(config.layer_norm_eps),
+            POOLINGS.index(config.pooling),
+        )
+        return network, real_places(size, WIDTH)
+
+    def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
+        count, width, first = len(ids), len(self.steps), self.layers[0]
+        x, update = np.empty((count, width), np.float32), np.empty((count, width), np.float32)
+        mixed = np.zeros((count, width), np.float32)
+        query_key_value = np.empty((count, len(first.query_key_value.bias)), np.float32)
+        middle = np.empty((min(count, _ROWS_AT_ONCE), len(first.expand.bias)), np.float32)
+        room = room_for_inputs(max(width, middle.shape[1]))
+        head_room = np.empty(self.size // self.heads * WIDTH, np.float32), np.empty(count * WIDTH, np.float32)
+        _embed(self, ids, x, update)
+        _add_and_normalise(self, x, update, self.input_norm)
+        for layer in self.layers:
+            transform(layer.query_key_value, x, room, query_key_value)
+            for head in range(self.heads):
+                for start in range(0, count, WIDTH):
+                    _attend(self, query_key_value.reshape(-1), head, start, head_room, mixed)
+            transform(layer.attention_output, mixed, room, update)
+            _add_and_normalise(self, x, update, layer.attention_norm)
+            for start in range(0, count, _ROWS_AT_ONCE):
+                rows = x[start : start + _ROWS_AT_ONCE]
+                transform(layer.expand, rows, room, middle)
+                _gelu(middle[: len(rows)])
+                transform(layer.contract, middle[: len(rows)], room, update[start:])
+            _add_and_normalise(self, x, update, layer.output_norm)
+        so_far = start_pooling(self.pooling, width)
+        for at in range(count):
+            add_state(self.pooling, x[at], so_far)
+        finish_pooling(self.pooling, so_far, count, pooled)
+
+
+def _layer_of(weights: Weights, layer: str, config: Any) -> Layer:
+    def linear(name: str, outputs: int, inputs: int) -> Linear:
+        weight = weights.take(f"{layer}.{name}.weight", outputs, inputs)
+        return Linear.of(weight, weights.take(f"{layer}.{name}.bias", outputs))
+
+    size, middle = config.hidden_size, config.intermediate_size
+    return Layer(
+        linear("query_key_value", 3 * size, size),
+        linear("attention_output", size, size),
+        _norm_of(weights, f"{layer}.attention_norm", size),
+        linear("expand", middle, size),
+        linear("contract", size, middle),
+        _norm_of(weights, f"{layer}.output_norm", size),
+    )
+
+
+def _norm_of(weights: Weights, name: str, size: int) -> np.ndarray:
+    return read_only([padded(weights.take(f"{name}.{kind}", size), WIDTH) for kind in ("weight", "bias")], np.float32)
+
+
+@helper
+def _embed(network: Attention, ids: np.ndarray, words: np.ndarray, positions: np.ndarray) -> None:
+    width = len(network.steps)
+    for at, token in enumerate(ids):
+        position = at % len(network.positions)
+        for column in range(0, width, WIDTH):
+            store(words, at * width + column, token_lanes(network.rows, network.steps, token, column))
+            store(positions, at * width + column, load(network.positions, position * width + column, WIDTH))
+
+
+@part
+def _attend(network: Attention, qkv: np.ndarray, head: int, start: int, room: Any, mixed: np.ndarray) -> None:
+    """softmax(Q Kᵀ / √d) V for one head and the WIDTH words from `start` on. Each lane is one word's query."""
+    queries, weights = room  # Qᵀ, [d, WIDTH], and then a row of weights for each key
+    count, d = len(mixed), network.size // network.heads
+    stride, words, zero = len(qkv) // count, min(count - start, WIDTH), np.float32(0)
+    for word in range(WIDTH):
+        source = (start + min(word, words - 1)) * stride + head * d
+        for k in range(d):
+            queries[np.uint64(k * WIDTH + word)] = qkv[np.uint64(source + k)]
+    largest = filled(np.float32(-np.inf), WIDTH)
+    for top in range(0, count, 4):
+        scores = four_rows(qkv, network.size + head * d, stride, 1, top, count, queries, 0, d, zero)
+        for key in range(top, min(top + 4, count)):
+            store(weights, key * WIDTH, scores[key - top])
+            largest = maximum(largest, scores[key - top])
+    sums, scale = filled(zero, WIDTH), 1 / np.sqrt(d)
+    for at in range(0, count * WIDTH, WIDTH):
+        weight = exp((load(weights, at, WIDTH) - largest) * scale)
+        store(weights, at, weight)
+        sums = sums + weight
+    for top in range(0, d, 4):
+        values = four_rows(qkv, 2 * network.size + head * d, 1, stride, top, d, weights, 0, count, zero)
+        for k in range(top, min(top + 4, d)):
+            store(queries, k * WIDTH, values[k - top] / sums)
+    for word in range(words):
+        for k in range(d):
+            mixed[np.uint64(start + word), np.uint64(head * d + k)] = queries[np.uint64(k * WIDTH + word)]
+
+
+@part
+def _add_and_normalise(network: Attention, x: np.ndarray, update: np.ndarray, norm: np.ndarray) -> None:
+    """x = LayerNorm(x + update). The padding is zeros, before and after."""
+    width = x.shape[1]
+    for row in range(0, x.size, width):
+        sums = squares = filled(np.float32(0), WIDTH)
+        for at in range(row, row + width, WIDTH):
+            store(x, at, load(x, at, WIDTH) + load(update, at, WIDTH))
+            sums = sums + load(x, at, WIDTH)
+        mean = total(sums) / network.size
+        for at in range(row, row + width, WIDTH):
+            squares = squares + (load(x, at, WIDTH) - mean) * (load(x, at, WIDTH) - mean)
+        variance = max(total(squares) - (width - network.size) * mean**2, 0) / network.size
+        scale = 1 / np.sqrt(variance + network.epsilon)
+        for at in range(0, width, WIDTH):
+            normal = (load(x, row + at, WIDTH) - mean) * scale
+            store(x, row + at, normal * load(norm, at, WIDTH) + load(norm, width + at, WIDTH))
+
+
+@helper
+def _gelu(values: np.ndarray) -> None:
+    """x Φ(x), with a polynomial fitted to Φ's log-odds. It is within 0.00003."""
+    for at in range(0, values.size, WIDTH):
+        x = load(values, at, WIDTH)
+        square = minimum(x * x, 36)
+        store(values, at, x * sigmoid(x * (1.5949867 + square * (0.07403769 - square * 0.00070731))))

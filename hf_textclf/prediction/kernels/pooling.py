@@ -1,0 +1,29 @@
+"""Pooling as the states come, so that a text of any length takes the same memory."""
+
+import numpy as np
+
+from hf_textclf.prediction.kernels.products import WIDTH
+from hf_textclf.text.compiling import allocating, helper
+from hf_textclf.text.lanes import converted, load, maximum, store
+
+POOLINGS = ("max", "mean", "last")
+MAX, MEAN, LAST = range(3)
+
+
+@allocating
+def start_pooling(kind: int, size: int) -> np.ndarray:
+    """In float32, the sum over a very long text would stop growing."""
+    return np.full(size, -np.inf if kind == MAX else 0.0)
+
+
+@helper
+def add_state(kind: int, state: np.ndarray, so_far: np.ndarray) -> None:
+    for at in range(0, len(so_far), WIDTH):
+        old, new = load(so_far, at, WIDTH), converted(load(state, at, WIDTH), np.float64)
+        store(so_far, at, maximum(old, new) if kind == MAX else old + new if kind == MEAN else new)
+
+
+@helper
+def finish_pooling(kind: int, so_far: np.ndarray, count: int, pooled: np.ndarray) -> None:
+    for at in range(len(so_far)):
+        pooled[at] = so_far[at] / (count if kind == MEAN else 1)

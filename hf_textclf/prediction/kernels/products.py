@@ -1,0 +1,130 @@
+"""Matrix products. A linear layer multiplies 16-bit integers, of which a CPU does twice as many as of floats.
+
+Each input vector and each row of weights is scaled to the length 32,000 and rounded. By the Cauchy–Schwarz inequality
+their product then fits in 32 bits, and it is right to about four digits.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hf_textclf.prediction.kernels.weights import padded
+from hf_textclf.text.compiling import HAS_AVX512, allocating, helper, part, read_only
+from hf_textclf.text.lanes import converted, filled, load, product, rounded, store, total
+
+# The outputs that are worked on at once. Their sums for four inputs fill half of the CPU's registers.
+WIDTH = 64 if HAS_AVX512 else 16
+_LENGTH = 32_000
+_ROWS_IN_CACHE = 64
+
+
+class Linear(NamedTuple):
+    pairs: np.ndarray  # int32 [outputs / WIDTH, inputs / 2, WIDTH]: each is an output's weights for two inputs
+    steps: np.ndarray  # [outputs]: the worth of one integer step
+    bias: np.ndarray
+
+    @staticmethod
+    def of(weight: np.ndarray, bias: np.ndarray) -> "Linear":
+        """From torch's [outputs, inputs]. Both are padded to a multiple of WIDTH."""
+        weight = padded(padded(weight, WIDTH, 0), WIDTH)
+        steps = np.linalg.norm(weight, axis=1) / _LENGTH + np.float32(1e-30)
+        pairs = np.ascontiguousarray((weight / steps[:, None]).round(), np.int16).view(np.int32)
+        pairs = pairs.reshape(-1, WIDTH, pairs.shape[1]).transpose(0, 2, 1)
+        return Linear(
+            read_only(pairs, np.int32), read_only(steps, np.float32), read_only(padded(bias, WIDTH), np.float32)
+        )
+
+
+@helper
+def quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at: int) -> float:
+    """Writes one vector as int16, and returns the worth of a step."""
+    squares = filled(np.float32(0), WIDTH)
+    for place in range(start, start + size, WIDTH):
+        squares = squares + load(values, place, WIDTH) * load(values, place, WIDTH)
+    step = np.float32(np.sqrt(total(squares)) / _LENGTH + 1e-20)
+    for place in range(0, size, WIDTH):
+        store(integers, at + place, converted(rounded(load(values, start + place, WIDTH) * (1 / step)), np.int16))
+    return step
+
+
+@helper
+def transform_one(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray) -> None:
+    """out = W x + b. Its time is that of reading the weights."""
+    integers, pairs, _ = room
+    depth = layer.pairs.shape[1]
+    step = quantise(x, 0, 2 * depth, integers, 0)
+    for column in range(0, len(layer.bias), WIDTH):
+        even = odd = filled(np.int32(0), WIDTH)  # two sums, so that neither waits for the last addition
+        for pair in range(0, depth, 2):
+            at = column * depth + pair * WIDTH
+            even = even + product(pairs[np.uint64(pair)], load(layer.pairs, at, WIDTH))
+            odd = odd + product(pairs[np.uint64(pair + 1)], load(layer.pairs, at + WIDTH, WIDTH))
+        store(out, column, _scaled(layer, column, even + odd, step))
+
+
+@part
+def transform(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray) -> None:
+    """out = x Wᵀ + b, for x of [rows, inputs]."""
+    integers, pairs, steps = room
+    depth, outputs = layer.pairs.shape[1], len(layer.bias)
+    for first in range(0, len(x), _ROWS_IN_CACHE):
+        count = min(len(x) - first, _ROWS_IN_CACHE)
+        for row in range(count):
+            steps[row] = quantise(x, (first + row) * 2 * depth, 2 * depth, integers, row * 2 * depth)
+        for column in range(0, outputs, WIDTH):
+            for top in range(0, count, 4):
+                sums = four_rows(pairs, 0, depth, 1, top, count, layer.pairs, column * depth, depth, np.int32(0))
+                for row in range(top, min(top + 4, count)):
+                    store(out, (first + row) * outputs + column, _scaled(layer, column, sums[row - top], steps[row]))
+
+
+@helper
+def four_rows(
+    a: np.ndarray,
+    start: int,
+    down: int,
+    across: int,
+    top: int,
+    rows: int,
+    b: np.ndarray,
+    at: int,
+    depth: int,
+    zero: Any,
+) -> Any:
+    """Four rows of A B, where A[i, k] is a[start + i × down + k × across], and B is [depth, WIDTH] from b[at] on.
+
+    Each load of B serves all four. Past A's last row, that row is repeated.
+    """
+    row_0, row_1 = start + top * down, start + min(top + 1, rows - 1) * down
+    row_2, row_3 = start + min(top + 2, rows - 1) * down, start + min(top + 3, rows - 1) * down
+    sum_0 = sum_1 = sum_2 = sum_3 = filled(zero, WIDTH)
+    for k in range(depth):
+        lanes = load(b, at + k * WIDTH, WIDTH)
+        sum_0 = sum_0 + product(a[np.uint64(row_0 + k * across)], lanes)
+        sum_1 = sum_1 + product(a[np.uint64(row_1 + k * across)], lanes)
+        sum_2 = sum_2 + product(a[np.uint64(row_2 + k * across)], lanes)
+        sum_3 = sum_3 + product(a[np.uint64(row_3 + k * across)], lanes)
+    return sum_0, sum_1, sum_2, sum_3
+
+
+@helper
+def _scaled(layer: Linear, column: int, sums: Any, step: float) -> Any:
+    return converted(sums, np.float32) * (load(layer.steps, column, WIDTH) * step) + load(layer.bias, column, WIDTH)
+
+
+@allocating
+def room_for_inputs(width: int) -> Any:
+    """For `transform` and `transform_one`: the inputs as integers, the same as pairs, and each row's step."""
+    integers = np.empty(_ROWS_IN_CACHE * width, np.int16)
+    return integers, integers.view(np.int32), np.empty(_ROWS_IN_CACHE, np.float32)
+
+
+def token_rows(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a layer makes of each token, [vocabulary + 1, outputs], as int16, and each column's step."""
+    steps = np.maximum(products.max(0), -products.min(0)) / _LENGTH + np.float32(1e-30)
+    return (products / steps).round().astype(np.int16), steps
+
+
+@helper
+def token_lanes(rows: np.ndarray, steps: np.ndarray, token: int, column: int) -> Any:
+    return converted(load(rows, token * rows.shape[1] + column, WIDTH), np.float32) * load(steps, column, WIDTH)
