@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ _NO_PARAMETERS = Parameters()
 
 
 class Row(Struct, gc=False):
-    """What the model made of one text."""
+    """What the model made of one text, with the best label first."""
 
     text: Text
-    logits: list[float]
+    logits: np.ndarray
+    labels: list[str]
     scores: list[float]  # probabilities, or a regression's value
     readable: bool
     truncated: bool
@@ -28,7 +30,7 @@ class Row(Struct, gc=False):
 class Answers:
     def __init__(self, predictor: Predictor, name: str) -> None:
         self.predictor, self.name = predictor, name
-        self.labels = predictor.labels.names
+        self.labels = predictor.classes_
         self.text_pairs = predictor.config.text_pairs
         self.max_texts = min(protocol.MAX_TEXTS, protocol.MAX_SCORES // len(self.labels))
 
@@ -47,14 +49,15 @@ class Answers:
     def score(self, texts: list[Text]) -> list[Row]:
         found = self.predictor.score(texts)
         scores = found.logits if found.problem_type == "regression" else found.probabilities
-        return list(
-            map(Row, texts, *(each.tolist() for each in (found.logits, scores, found.readable, found.truncated)))
-        )
+        order = np.argsort(-found.logits, axis=1, kind="stable")
+        ranked = np.arange(len(order))[:, None], order
+        columns = self.labels[order], scores[ranked], found.readable, found.truncated
+        return list(map(Row, texts, found.logits[ranked], *(each.tolist() for each in columns)))
 
     def inference(self, request: protocol.InferenceRequest, rows: list[Row]) -> list[list[Score]]:
         """Scores for each text, best first, as huggingface_hub's InferenceClient expects them."""
         given = request.parameters or _NO_PARAMETERS
-        return [self._ranked(row, given.function_to_apply, given.top_k) for row in rows]
+        return [_ranked(row, given.function_to_apply, given.top_k) for row in rows]
 
     def predict(self, request: protocol.PredictRequest, rows: list[Row]) -> Sequence[Score | list[Score]]:
         """Scores, best first, as Text Embeddings Inference gives them: a list, or for a batch a list of lists."""
@@ -62,14 +65,14 @@ class Answers:
         if needs_the_end and any(row.truncated for row in rows):
             limit = self.predictor.config.max_tokens
             raise Refusal(413, f"The model reads only the first {limit:,} tokens of a text. Send a shorter one.")
-        ranked = [self._ranked(row, "none" if request.raw_scores else None) for row in rows]
+        ranked = [_ranked(row, "none" if request.raw_scores else None) for row in rows]
         return ranked if request.is_batch else ranked[0]
 
     def explain(self, request: protocol.ExplainRequest, rows: list[Row]) -> Explained:
         """The scores of one text, and how much each word adds to a label."""
         found = explain(self.predictor, rows[0].text, request.label, words_only=True)
         pieces = [Piece(text, contribution) for text, contribution, _ in found.pieces() if text]
-        return Explained(found.label, self._ranked(rows[0]), pieces, found.notes)
+        return Explained(found.label, _ranked(rows[0]), pieces, found.notes)
 
     def info(self) -> dict[str, Any]:
         """The model's labels and the server's limits, under the names that Text Embeddings Inference uses."""
@@ -96,10 +99,10 @@ class Answers:
             "text_pairs": self.text_pairs,
         }
 
-    def _ranked(self, row: Row, function: str | None = None, top_k: int | None = None) -> list[Score]:
-        values = _applied(function, np.array(row.logits)).tolist() if function else row.scores
-        best = sorted(range(len(values)), key=values.__getitem__, reverse=True)[:top_k]
-        return [Score(self.labels[index], values[index], not row.readable, row.truncated) for index in best]
+
+def _ranked(row: Row, function: str | None = None, top_k: int | None = None) -> list[Score]:
+    values = _applied(function, row.logits).tolist() if function else row.scores
+    return list(map(Score, row.labels[:top_k], values, repeat(not row.readable), repeat(row.truncated)))
 
 
 def _applied(function: str, logits: np.ndarray) -> np.ndarray:

@@ -66,7 +66,8 @@ class Posts:
         self.answers.check(texts)
         if len(body) <= SMALL_BYTES and len(texts) <= SMALL_TEXTS and path != "/explain":
             return encode(answer(request, await self._score_together(texts)))
-        threads = self._threads["large" if len(body) > LARGE_BYTES else "medium"]
+        large = len(body) > (SMALL_BYTES if path == "/explain" else LARGE_BYTES)  # explaining reads a text many times
+        threads = self._threads["large" if large else "medium"]
         if threads.statistics().tasks_waiting >= MAX_WAITING:
             raise Refusal(429, "Too many large requests are waiting. Send this one again later.")
         return await to_thread.run_sync(lambda: encode(answer(request, self._score(texts))), limiter=threads)

@@ -122,7 +122,7 @@ def parse(body: bytes, kind: type[Request]) -> Request:
     except msgspec.ValidationError as error:
         raise Refusal(422, f"{error}. See /docs.") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        if _SURROGATE.search(_WHOLE_ESCAPE.sub(b"", body)):
+        if _SURROGATE.search(body) and _SURROGATE.search(_WHOLE_ESCAPE.sub(b"", body)):
             raise Refusal(400, "The body holds a lone surrogate, which is not valid Unicode. Remove it.") from None
         raise Refusal(400, f"The body is not JSON in UTF-8: {error}.") from None
 

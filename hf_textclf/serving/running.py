@@ -53,7 +53,7 @@ def load_app() -> ASGIApp:
     folder, name = json.loads(os.environ[_MODEL_VARIABLE])
     predictor = Predictor.from_pretrained(folder, threads=1)
     predictor.warm_up()
-    # By default the garbage collector would go through the requests in hand all the time, and often through all of numba.
+    # By default, the garbage collector would keep going through the requests in hand, and through all of numba.
     gc.freeze()
     gc.set_threshold(50_000)
     return create_app(predictor, name, os.environ.get(KEY_VARIABLE, "").strip())
