@@ -3,6 +3,7 @@
 A file is its checksum, a line of JSON that describes nested named tuples, and then their arrays.
 """
 
+import hashlib
 import json
 import mmap
 from collections.abc import Callable, Iterable
@@ -56,9 +57,11 @@ def _write(path: Path, tables: Any) -> None:
 
 def _read(path: Path, kinds: dict[str, Any]) -> Any:
     with path.open("rb") as file:
+        algorithm: Any = xxhash.xxh3_128
+        if file.read(_CHECKSUM_BYTES) != hashlib.file_digest(file, algorithm).digest():
+            raise ValueError(f"{path} is damaged")
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if mapped.read(_CHECKSUM_BYTES) != xxhash.xxh3_128_digest(memoryview(mapped)[_CHECKSUM_BYTES:]):
-        raise ValueError(f"{path} is damaged")
+    mapped.seek(_CHECKSUM_BYTES)
     with suppress(OSError):
         path.touch()
 

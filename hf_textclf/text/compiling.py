@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from numba.core import event
 from numba.core.codegen import get_host_cpu_features
+from numba.core.runtime import rtsys
 
 from hf_textclf.files import cache_folder
 
@@ -23,6 +24,7 @@ HAS_AVX512 = "+avx512bw" in (
     get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 )
 _ONLY_FOR_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+_LOADED: list[Any] = []  # machine code lives as long as these do
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -72,8 +74,17 @@ def _compiled(kernel: FunctionType, signature: tuple[Any, ...]) -> Callable[...,
     named.__qualname__ = f"{kernel.__name__}_{xxhash.xxh3_64_hexdigest(f'{source_hash()}{signature}'.encode())}"
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(named)
     _enable_caching(dispatcher)
+    if kept := _load(dispatcher, signature):
+        _LOADED.append(kept)
+        return kept.entry_point
     with event.install_listener("numba:compile", _Announcer()):
         return dispatcher.compile(signature)
+
+
+def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    """`compile` would find it too, but first imports all of numba's compiler, and SciPy: a third of a command's time."""
+    rtsys.initialize(dispatcher.targetctx)
+    return dispatcher._cache._load_overload(signature, dispatcher.targetctx) if dispatcher.stats.cache_path else None
 
 
 def _enable_caching(dispatcher: Any) -> None:
