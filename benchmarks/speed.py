@@ -1,12 +1,11 @@
 """Our speed beside the fastest peer's, in the same run and on the same texts.
 
-python benchmarks/speed.py DATA_FOLDER [--only fasttext plain] [--rounds 5]
+python benchmarks/speed.py DATA_FOLDER [--only fasttext families] [--rounds 5]
 
-DATA_FOLDER holds sst2, imdb, thucnews, waimai_10k and ag_news. Run it on an idle machine.
+DATA_FOLDER holds the sets of docs/accuracy.md. Run it on an idle machine.
 """
 
 import argparse
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -18,14 +17,15 @@ from workbench import Workbench
 
 PARTS = {
     "fasttext": speed_of_prediction.beside_fasttext,
-    "plain": speed_of_prediction.beside_plain,
-    "single": speed_of_prediction.one_at_a_time,
-    "ids": speed_of_prediction.from_ids,
+    "start": speed_of_doors.start,
+    "million": speed_of_doors.million,
+    "install": speed_of_doors.install,
+    "compressed": speed_of_doors.compressed,
+    "families": speed_of_prediction.other_families,
+    "options": speed_of_prediction.options,
+    "limit": speed_of_prediction.limit,
     "epoch": speed_of_training.epochs,
     "command": speed_of_training.whole_command,
-    "doors": speed_of_doors.doors,
-    "options": speed_of_doors.options,
-    "scale": speed_of_doors.scale,
 }
 
 
@@ -44,8 +44,6 @@ def main() -> None:
         print("| Work | Ours | Beside | Its speed | Ratio |\n|---|---|---|---|---|")
         for part in given.only:
             PARTS[part](bench)
-    if bench.load_seconds:
-        print(f"\nLoading a model, which the rows leave out, took {statistics.median(bench.load_seconds):.2f} s.")
 
 
 if __name__ == "__main__":

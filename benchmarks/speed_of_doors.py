@@ -1,95 +1,93 @@
-"""Each way in and each model option, beside the plain Python call on the default model."""
+"""Whole processes, from their start to their end, and the room that an install and a model take."""
 
 import csv
-import json
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from transformers import pipeline
-from workbench import Workbench, seconds
+from peers import cleaned
+from workbench import Workbench
 
+from hf_textclf.publishing.compressing import compress
+
+ROOT = Path(__file__).parent.parent
 MILLION = 1_000_000
-OPTIONS = [
-    ("cnn", {"embedding_mode": "static"}),
-    ("cnn", {"embedding_mode": "multichannel"}),
-    ("cnn", {"num_hidden_layers": 2}),
-    ("lstm", {"cell": "gru"}),
-    ("lstm", {"cell": "peephole"}),
-]
+FASTTEXT_LOOP = """
+import itertools, sys, fasttext
+model = fasttext.load_model(sys.argv[1])
+with open(sys.argv[2], encoding="utf-8") as lines:
+    while batch := [line[:-1] for line in itertools.islice(lines, 10_000)]:
+        labels, scores = model.predict(batch)
+        sys.stdout.writelines(f"{label[0]} {score[0]}\\n" for label, score in zip(labels, scores))
+"""
+# Linux counts a parent's memory towards its child's peak, so the parent has to be a small one.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+"""
 
 
-def doors(bench: Workbench) -> None:
-    folder = bench.model()
-    one_text = partial(_seconds, "-m", "hf_textclf", "predict", folder, "--text", "A fine film.")
-    importing = {"importing `PreTrainedModel`": partial(_seconds, "-c", "from transformers import PreTrainedModel")}
-    bench.compare("`predict --text`, whole command", 1, one_text, importing)
-
-    texts = _repeated(bench, MILLION)
-    path = _write_csv(bench.scratch / "million.csv", texts)
-    call = {"`TextClassifier.predict`": bench.ours(folder, texts)}
-    for name in ("predict", "evaluate"):
-        whole = partial(_seconds, "-m", "hf_textclf", name, folder, path)
-        timed = partial(lambda command: command() - one_text(), whole)
-        bench.compare(f"`{name}` on a CSV of a million rows, less start-up", MILLION, timed, call, rounds=3)
-
-    texts, classify = bench.english[:3000], pipeline("text-classification", str(folder))
-    call = {"`TextClassifier.predict`": bench.ours(folder, texts)}
-    bench.compare(
-        "`pipeline`, batches of 64", len(texts), partial(seconds, partial(classify, texts, batch_size=64)), call, 3
-    )
+def start(bench: Workbench) -> None:
+    command = _predict(bench, "--text", "A fine film.")
+    _seconds(command)  # fills the caches, as `train` does
+    importing = {'`python -c "import torch"`': partial(_seconds, [sys.executable, "-c", "import torch"])}
+    bench.compare("`predict --text`, whole process", 1, partial(_seconds, command), importing)
+    bench.report("Its peak memory", _peak(command))
 
 
-def options(bench: Workbench) -> None:
-    texts = bench.english[:10_000]
-    for family, settings in OPTIONS:
-        ours, default = (bench.ours(bench.model(family, **each), texts) for each in (settings, {}))
-        bench.compare(
-            f"{family} with `{json.dumps(settings)}`", len(texts), ours, {f"the default {family}": default}, 3
-        )
+def million(bench: Workbench) -> None:
+    """We read a CSV file of raw texts, and write it again with the results. fastText reads cleaned lines."""
+    table, lines = bench.scratch / "million.csv", bench.scratch / "million.txt"
+    with table.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["text"], *zip(islice(cycle(bench.messy), MILLION))])
+    lines.write_text("\n".join(islice(cycle(cleaned(bench.messy)), MILLION)) + "\n", "utf-8")
+    commands = {"fastText's Python loop": [sys.executable, "-c", FASTTEXT_LOOP, bench.fasttext(), lines]}
+    if program := shutil.which("fasttext"):
+        commands["`fasttext predict-prob`"] = [program, "predict-prob", bench.fasttext(), lines]
+    ours = _predict(bench, table, "--output", bench.scratch / "labelled.csv", "--overwrite")
+    for name, command in commands.items():
+        peer = {name: partial(_seconds, command)}
+        bench.compare("`predict FILE --output FILE`, a million rows", 1, partial(_seconds, ours), peer, 3)
+    bench.report("Its peak memory", _peak(ours))
 
 
-def scale(bench: Workbench) -> None:
-    for rows in (MILLION, 10 * MILLION):
-        path = _write_csv(bench.scratch / "scale.csv", _repeated(bench, rows))
-        elapsed, peak = _run("-m", "hf_textclf", "predict", bench.model(), path)
-        print(
-            f"| `predict` on {rows:,} rows, whole command | {elapsed:.1f} s, peak {peak / 1e6:.0f} MB | | | |",
-            flush=True,
-        )
-        path.unlink()
+def compressed(bench: Workbench) -> None:
+    small = bench.scratch / "compressed"
+    result = compress(bench.model(), small, bench.data / "sst2" / "test.jsonl.gz", overwrite=True)
+    for name, size, scores in (
+        ("A model's folder", result.bytes_before, result.scores_before),
+        ("After `compress`", result.bytes_after, result.scores_after),
+    ):
+        bench.report(name, f"{size / 1e6:.1f} MB, {100 * scores['accuracy']:.1f}% on sst2")
 
 
-def _repeated(bench: Workbench, rows: int) -> list[str]:
-    return list(islice(cycle(bench.english), rows))
+def install(bench: Workbench) -> None:
+    """It downloads the packages."""
+    with tempfile.TemporaryDirectory() as folder:
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder]
+        subprocess.run([*pip, "--requirement", ROOT / "requirements" / "predict.txt"], check=True)
+        subprocess.run([*pip, "--no-deps", ROOT], check=True)
+        size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+    bench.report("The install for predicting only", f"{size / 1e6:.0f} MB")
 
 
-def _write_csv(path: Path, texts: list[str]) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerow(("text", "label"))
-        csv.writer(file).writerows(zip(texts, cycle(("negative", "positive"))))
-    return path
+def _predict(bench: Workbench, *arguments: object) -> list[object]:
+    return [sys.executable, "-m", "hf_textclf", "predict", bench.model(), *arguments]
 
 
-def _seconds(*arguments: object) -> float:
-    return _run(*arguments)[0]
+def _seconds(command: list[object]) -> float:
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        subprocess.run(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - started
 
 
-def _run(*arguments: object) -> tuple[float, int]:
-    """Seconds, and peak resident bytes as Linux counts them for the program alone."""
-    started, peak = time.perf_counter(), 0
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as child:
-        while child.poll() is None:
-            status = Path(f"/proc/{child.pid}/status").read_text()
-            peak = max(
-                [peak, *(1024 * int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM"))]
-            )
-            time.sleep(0.02)
-    if child.returncode:
-        raise SystemExit(f"{arguments} failed")
-    return time.perf_counter() - started, peak
+def _peak(command: list[object]) -> str:
+    measured = subprocess.run([sys.executable, "-c", PEAK, *map(str, command)], capture_output=True, check=True)
+    return f"{int(measured.stdout) / 1e6:.0f} MB"

@@ -1,106 +1,114 @@
-"""Prediction beside fastText, plain PyTorch and ONNX Runtime."""
+"""Prediction in a running process, beside fastText, the definitions and ONNX Runtime."""
 
-import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import fasttext
+import numba
 import numpy as np
+import onnxruntime
 import plain
+import pyarrow as pa
 import torch
-from corpus import read
-from peers import cleaned, train_fasttext
+from peers import cleaned
 from tokenizers import Tokenizer
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 from workbench import Workbench, seconds
 
-from hf_textclf import TextClassifier
+from hf_textclf import Predictor
+from hf_textclf.publishing.onnx_export import export_onnx
+
+OPTIONS = [("cnn", {"num_hidden_layers": 2}), ("lstm", {"cell": "gru"}), ("lstm", {"num_hidden_layers": 2})]
+
+Predict = Callable[[list[str]], Any]
 
 
 def beside_fasttext(bench: Workbench) -> None:
-    for language, data, texts in (("English", "sst2", bench.english), ("Chinese", "waimai_10k", bench.chinese)):
-        texts = texts[:50_000]
-        peer = {
-            "fastText": partial(
-                seconds, partial(train_fasttext(*read(bench.data / data, "train")).predict, cleaned(texts))
-            )
-        }
-        ours = bench.ours(bench.model(data=data), texts)
-        bench.compare(f"TextCNN, 50,000 short {language} texts", len(texts), ours, peer)
-        with _one_thread():
-            bench.compare("The same, one thread each", len(texts), ours, peer)
-
-
-def beside_plain(bench: Workbench) -> None:
-    for family, short, long in (
-        ("cnn", 20_000, 2000),
-        ("lstm", 10_000, 1000),
-        ("rcnn", 10_000, 1000),
-        ("attention", 3000, 200),
+    for kind, data, texts in (
+        ("messy texts", "sst2", bench.messy),
+        ("long reviews", "sst2", bench.long[:5000]),
+        ("Chinese reviews", "thucnews", bench.texts("waimai_10k")),
+        ("tweets, multilingual model", "tweets_fr", bench.texts("tweets_de", "tweets_es", "tweets_ar")),
     ):
+        folder, theirs = bench.model(data=data), fasttext.load_model(str(bench.fasttext(data)))
+        peer = {"fastText": partial(seconds, partial(theirs.predict, cleaned(texts)))}
+        bench.compare(f"{len(texts):,} {kind}, one thread", len(texts), bench.ours(folder, texts, 1), peer)
+        bench.compare("The same, all threads", len(texts), bench.ours(folder, texts), peer)
+        if texts is bench.messy:
+            bench.compare("The same, from Arrow", len(texts), bench.ours(folder, pa.array(texts)), peer)
+            few, predictor = texts[:10_000], Predictor.from_pretrained(folder)
+            peer = {"fastText": partial(_each_alone, theirs.predict, cleaned(few))}
+            for method in ("predict", "predict_proba"):
+                bench.compare(
+                    f"One text a call, `{method}`", 1, partial(_each_alone, getattr(predictor, method), few), peer
+                )
+
+
+def other_families(bench: Workbench) -> None:
+    for family, short, long in (("lstm", 5000, 400), ("rcnn", 5000, 400), ("attention", 1000, 50)):
         folder = bench.model(family)
-        peers = _plain_predictors(bench, folder)
-        for kind, texts in (("short", bench.english[:short]), ("long", bench.long[:long])):
+        peers = _peers(bench, folder)
+        for kind, texts in (("messy", bench.messy[:short]), ("long", bench.long[:long])):
             timed = {name: partial(seconds, partial(predict, texts)) for name, predict in peers.items()}
             bench.compare(f"{family}, {len(texts):,} {kind} texts", len(texts), bench.ours(folder, texts), timed)
+        texts = bench.messy[: short // 10]
+        timed = {name: partial(_each_alone, predict, texts) for name, predict in peers.items() if "ONNX" in name}
+        ours = partial(_each_alone, Predictor.from_pretrained(folder).predict, texts)
+        bench.compare(f"{family}, one text a call", 1, ours, timed)
 
 
-def one_at_a_time(bench: Workbench) -> None:
-    folder, texts = bench.model(), bench.english[:2000]
-    peers = _plain_predictors(bench, folder)
-
-    def latency(predict: Callable[[list[str]], Any], percentile: int) -> float:
-        times = []
-        time.sleep(0.1)
-        for text in texts:
-            started = time.perf_counter()
-            predict([text])
-            times.append(time.perf_counter() - started)
-        return float(np.percentile(times, percentile))
-
-    for name, percentile in (("median", 50), ("p99", 99)):
-        timed = {peer: partial(latency, predict, percentile) for peer, predict in peers.items()}
-        ours = partial(lambda p: latency(TextClassifier.from_pretrained(folder).predict, p), percentile)
-        bench.compare(f"TextCNN, one text at a time, {name}", 1, ours, timed)
+def options(bench: Workbench) -> None:
+    texts = bench.messy[:5000]
+    for family, settings in OPTIONS:
+        ours, default = (bench.ours(bench.model(family, **each), texts) for each in (settings, {}))
+        bench.compare(f"{family} with `{json.dumps(settings)}`", len(texts), ours, {f"the default {family}": default})
 
 
-@torch.inference_mode()
-def from_ids(bench: Workbench) -> None:
-    """A bare model(**batch), beside nn.Conv1d on the same length-sorted batches."""
-    folder = bench.model()
-    model, tokenizer = AutoModelForSequenceClassification.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    texts = sorted(bench.english[:20_000], key=lambda text: len(tokenizer.backend_tokenizer.encode(text)))
-    batches = [
-        dict(tokenizer(texts[start : start + 256], padding=True, return_tensors="pt"))
-        for start in range(0, len(texts), 256)
-    ]
+def limit(bench: Workbench) -> None:
+    """How near the TextCNN comes to the speed at which one thread can read the rows that it needs."""
+    predictor = Predictor.from_pretrained(bench.model(), threads=1)
+    rows, texts = predictor._compiled.network.rows, bench.long[:5000]
+    ids = predictor.encoder.encode_all(texts).flat
 
-    def timed(module: torch.nn.Module) -> float:
-        return seconds(lambda: [module(**batch) for batch in batches])
-
-    peer = {"nn.Conv1d": partial(timed, plain.Plain(model.config).eval())}
-    bench.compare("TextCNN, `model(**batch)` from ids, batches of 256", len(texts), partial(timed, model), peer)
+    read_rows = partial(_copy_rows, rows, ids, np.empty((16, rows.shape[1]), rows.dtype))
+    read_rows()
+    peer = {f"copying each token's {rows[0].nbytes:,} bytes": partial(seconds, read_rows)}
+    bench.compare("Tokens of long reviews, one thread", len(ids), bench.ours(bench.model(), texts, 1), peer)
 
 
-def _plain_predictors(bench: Workbench, folder: Path) -> dict[str, Callable[[list[str]], Any]]:
-    config = AutoConfig.from_pretrained(folder)
-    module, tokenizer = plain.Plain(config), Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.enable_truncation(config.max_tokens)
+@numba.njit
+def _copy_rows(rows: np.ndarray, ids: np.ndarray, into: np.ndarray) -> None:
+    """`into` is small enough to stay in the CPU's nearest cache."""
+    for at in range(len(ids)):
+        source, target = np.uint64(ids[at]), np.uint64(at & 15)
+        for column in range(rows.shape[1]):
+            into[target, column] = rows[source, column]
+
+
+def _each_alone(predict: Predict, texts: list[str]) -> float:
+    """The mean time of a call."""
+    return seconds(lambda: [predict([text]) is None for text in texts]) / len(texts)
+
+
+def _peers(bench: Workbench, folder: Path) -> dict[str, Predict]:
+    """Each gets its ids from `tokenizers`, in batches of similar length."""
+    definition = AutoModelForSequenceClassification.from_pretrained(folder, fast_layers=False)
+    exported = bench.scratch / f"{folder.name}-onnx"
+    if not exported.exists():
+        export_onnx(Predictor.from_pretrained(folder), exported)
+    session = onnxruntime.InferenceSession(exported / "model.onnx")
+
+    @torch.inference_mode()
+    def by_definition(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        return definition(torch.from_numpy(ids), torch.from_numpy(mask)).logits.numpy()
+
     runners = {
-        "PyTorch": plain.torch_runner(module),
-        "ONNX Runtime": plain.onnx_runner(module, bench.scratch / f"{module.family}.onnx"),
+        "its definition": by_definition,
+        "its export, ONNX Runtime": lambda ids, mask: session.run(None, {"input_ids": ids, "attention_mask": mask})[0],
+        "a plain module, ONNX Runtime": plain.onnx_runner(plain.Plain(definition.config), exported / "plain.onnx"),
     }
+    tokenizer = Tokenizer.from_file(str(exported / "tokenizer.json"))
     return {name: partial(plain.predict, run, tokenizer) for name, run in runners.items()}
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    yield
-    torch.set_num_threads(threads)
-    del os.environ["TOKENIZERS_PARALLELISM"]

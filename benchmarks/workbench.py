@@ -1,6 +1,7 @@
 """The models, texts and clock that the speed comparisons share."""
 
 import gc
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -10,9 +11,10 @@ from typing import Any
 
 from corpus import read, sentences
 
-from hf_textclf import TextClassifier
+from hf_textclf import Predictor
 
 Timed = Callable[[], float]
+TEXTS = 50_000
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -28,7 +30,16 @@ class Workbench:
         self.data = data
         self.scratch = scratch
         self.rounds = rounds
-        self.load_seconds: list[float] = []
+
+    def texts(self, *names: str) -> list[str]:
+        splits = ("train", "validation", "test")
+        return [text for name in names for split in splits for text in read(self.data / name, split)[0]]
+
+    @cached_property
+    def messy(self) -> list[str]:
+        """Tweets in four languages and Reddit comments, as people typed them. The English models train on sst2."""
+        texts = self.texts("tweets_de", "tweets_fr", "tweets_es", "tweets_ar", "go_emotions")[:TEXTS]
+        return random.Random(0).sample(texts, len(texts))
 
     @cached_property
     def long(self) -> list[str]:
@@ -36,29 +47,32 @@ class Workbench:
 
     @cached_property
     def english(self) -> list[str]:
-        """Sentences as people typed them. The models train on sst2, so none is seen."""
-        return sentences(self.long)
-
-    @cached_property
-    def chinese(self) -> list[str]:
-        """News titles. The model trains on waimai_10k."""
-        return [text for split in ("train", "validation", "test") for text in read(self.data / "thucnews", split)[0]]
+        return sentences(self.long[:10_000])
 
     def model(self, family: str = "cnn", data: str = "sst2", **settings: Any) -> Path:
-        """A default model's folder. It trains for a few steps only, since speed does not depend on that."""
+        """A default model's folder. Speed does not depend on training, so all but the first train briefly."""
         folder = self.scratch / "-".join([family, data, *map(str, settings.values())])
         if not folder.exists():
-            TextClassifier(family, max_steps=30, **settings).fit(self.data / data).save_pretrained(folder)
+            from hf_textclf import TextClassifier
+
+            briefly = {} if folder.name == "cnn-sst2" else {"max_steps": 30}
+            TextClassifier(family, **briefly, **settings).fit(self.data / data).save_pretrained(folder)
         return folder
 
-    def ours(self, folder: Path, texts: list[str]) -> Timed:
+    def fasttext(self, data: str = "sst2") -> Path:
+        path = self.scratch / f"fasttext-{data}.bin"
+        if not path.exists():
+            from peers import train_fasttext
+
+            train_fasttext(*read(self.data / data, "train")).save_model(str(path))
+        return path
+
+    def ours(self, folder: Path, texts: Any, threads: int | None = None) -> Timed:
         """Each round loads the model afresh, so that no round gains from the one before."""
 
         def timed() -> float:
-            started = time.perf_counter()
-            classifier = TextClassifier.from_pretrained(folder)
-            self.load_seconds.append(time.perf_counter() - started)
-            return seconds(lambda: classifier.predict(texts))
+            predictor = Predictor.from_pretrained(folder, threads=threads)
+            return seconds(lambda: predictor.predict(texts))
 
         return timed
 
@@ -72,6 +86,9 @@ class Workbench:
         ratio = statistics.median(each[peer] / each["ours"] for each in times)
 
         def shown(time: float) -> str:
-            return f"{count / time:,.0f}/s" if count > 1 else f"{time:.2f} s" if time > 0.1 else f"{time * 1e6:,.0f} µs"
+            return f"{count / time:,.0f}/s" if count > 1 else f"{time:.2f} s" if time > 0.1 else f"{time * 1e6:,.1f} µs"
 
         print(f"| {work} | {shown(medians['ours'])} | {peer} | {shown(medians[peer])} | {ratio:.2f}× |", flush=True)
+
+    def report(self, work: str, figure: str) -> None:
+        print(f"| {work} | {figure} | | | |", flush=True)

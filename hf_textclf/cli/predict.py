@@ -1,4 +1,6 @@
 import argparse
+import atexit
+import gc
 import json
 import logging
 import sys
@@ -44,6 +46,7 @@ def main(given: argparse.Namespace) -> None:
         raise UserError("There are both a file and --text. Give one of them.")
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
+    atexit.register(gc.freeze)  # or Python spends a sixth of a short run collecting garbage as it exits
     output = Path(given.output).expanduser() if given.output else None
     if output and not given.overwrite:
         check_replaceable(output, given.file)
