@@ -42,6 +42,10 @@ class TextClfTrainer(Trainer):
         self.metric = metric
         self.table_optimizer: TableAdamW | None = None
         self.last_loss: torch.Tensor | None = None
+        # One process, with a step for each batch and no loss scaling, needs none of accelerate's work around a step.
+        shared = args.world_size > 1 or args.n_gpu > 1 or args.gradient_accumulation_steps > 1
+        special = args.fp16 or args.torch_compile or args.torch_empty_cache_steps
+        self.simple = not (shared or special or table_steps is None)
         batch_size = args.per_device_train_batch_size  # shared out, so that the process count leaves the recipe alone
         seed = args.seed if args.data_seed is None else args.data_seed
         self.sampler = LengthSampler(train.ids.lengths, batch_size, seed, args.process_index, args.world_size)
@@ -71,15 +75,16 @@ class TextClfTrainer(Trainer):
         )
         return self.optimizer
 
+    def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:
+        if self.simple:  # accelerate has just wrapped the optimiser, and would search for a package at every step
+            self.optimizer = self.table_optimizer
+        return super().create_scheduler(*args, **kwargs)
+
     def train(self, *args: Any, **kwargs: Any) -> Any:
         # NCCL cannot average sparse gradients, and the finished model has to work under the stock Trainer.
         tables: list[Any] = list(self.table_steps or ())
         for table in tables:
             table.sparse = self.args.device.type == "cpu"
-        # One process, with a step for each batch and no loss scaling, needs none of accelerate's work around a step.
-        shared = self.args.world_size > 1 or self.args.n_gpu > 1 or self.args.gradient_accumulation_steps > 1
-        special = self.args.fp16 or self.args.torch_compile or self.args.torch_empty_cache_steps
-        self.simple = not (shared or special or self.table_steps is None)
         self.replay = Replay(self.predictor.model) if self.simple and self.args.device.type == "cuda" else None
         try:
             return super().train(*args, **kwargs)
@@ -102,7 +107,6 @@ class TextClfTrainer(Trainer):
         return loss
 
     def _simple_step(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
-        self.optimizer = self.table_optimizer  # accelerate's wrapper searches for an optional package at every step
         if not model.training:
             model.train()
         if self.replay and Replay.suits(model, inputs):
