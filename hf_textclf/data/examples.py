@@ -62,6 +62,7 @@ class ExampleReader:
         else:
             self._texts, self._pair = chooser.inputs()
             self._labels = chooser.labels(self._texts + self._pair + self._weight)
+        self._rows_read = 0
         self._cells = LabelCells(table, self._labels, options)
         self._skipped: dict[str, dict[str, Any]] = {}
 
@@ -113,7 +114,8 @@ class ExampleReader:
         self._skip("empty", chunk.lines[empty])
         self._skip("repeating the header", chunk.lines[headers])
         usable = ~(overlong | blank | headers)
-        rows = pa.table({"text": texts, **others, "line": chunk.lines})
+        rows = pa.table({"text": texts, **others, "line": chunk.lines, "row": np.arange(len(texts)) + self._rows_read})
+        self._rows_read += len(texts)
         rows = (rows if usable.all() else rows.filter(usable)).add_column(1, "label", [self._cells.add(chunk, usable)])
         return rows.append_column("weight", [self._weights(chunk, usable)]) if self._weight else rows
 

@@ -48,22 +48,25 @@ def _distribution(values: np.ndarray) -> dict[str, float]:
     return dict(zip(_QUANTILES, quantiles, strict=True)) | {"mean": round(float(values.mean()), 4)}
 
 
-def _conflicts(data: LabelledData) -> dict[str, Any]:
-    """Texts whose copies do not all have the same labels."""
-    _, first_rows, groups = np.unique(data.text_keys, return_index=True, return_inverse=True)
+def conflicting_rows(data: LabelledData) -> list[np.ndarray]:
+    """The rows of each text whose copies do not all have the same labels."""
     # Summing a random number per label compares sets of labels in any order.
     rows, labels = data.label_occurrences()
     codes = labels.dictionary_encode().indices.to_numpy()
     sums = np.zeros(len(data), np.uint64)
     np.add.at(sums, rows, np.random.default_rng(0).integers(2**63, size=len(codes), dtype=np.uint64)[codes])
-    conflicting = np.unique(first_rows[groups][sums != sums[first_rows][groups]])
-    examples = []
-    for row in conflicting[:_EXAMPLES].tolist():
-        copies = np.flatnonzero(groups == groups[row])
-        distinct = np.sort(copies[np.unique(sums[copies], return_index=True)[1]])[:_EXAMPLES].tolist()
-        text = data.texts[row].as_py()[:_EXAMPLE_CHARACTERS]
-        examples.append({"text": text, "labels": [data.labels[copy].as_py() for copy in distinct]})
-    return {"texts": len(conflicting), "examples": examples}
+    _, first_rows, groups = np.unique(data.text_keys, return_index=True, return_inverse=True)
+    rows = np.flatnonzero(np.isin(groups, groups[sums != sums[first_rows][groups]]))
+    rows = rows[np.argsort(first_rows[groups[rows]], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if len(rows) else []
+
+
+def _conflicts(data: LabelledData) -> dict[str, Any]:
+    groups, examples = conflicting_rows(data), []
+    for copies in map(data.select, groups[:_EXAMPLES]):
+        labels = list({str(label): label for label in copies.labels.to_pylist()}.values())
+        examples.append({"text": copies.texts[0].as_py()[:_EXAMPLE_CHARACTERS], "labels": labels[:_EXAMPLES]})
+    return {"texts": len(groups), "examples": examples}
 
 
 def _problems(splits: dict[str, LabelledData]) -> list[str]:

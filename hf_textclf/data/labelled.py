@@ -24,7 +24,7 @@ from hf_textclf.errors import UserError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelledData:
-    table: pa.Table  # text, label (a string, a list of them or a float), line, and perhaps text_pair and weight
+    table: pa.Table  # text, label (a string, a list of them or a float), line, row, and perhaps text_pair and weight
     problem_type: ProblemType
     name: str
     reading: Reading
@@ -60,13 +60,18 @@ class LabelledData:
         """Where each row starts in its source, from 1."""
         return self.table["line"].to_numpy()
 
+    @property
+    def positions(self) -> np.ndarray:
+        """Among all the source's rows, from 0. Lines start again in each shard."""
+        return self.table["row"].to_numpy()
+
     @cached_property
     def dataset(self) -> Any:
         """A datasets.Dataset over the same memory-mapped rows."""
         import datasets
 
         # Without a fingerprint, datasets would pickle every row to make one.
-        return datasets.Dataset(self.table.drop_columns("line"), fingerprint=self.fingerprint())
+        return datasets.Dataset(self.table.drop_columns(["line", "row"]), fingerprint=self.fingerprint())
 
     @cached_property
     def label_names(self) -> tuple[str, ...]:

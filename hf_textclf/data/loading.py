@@ -1,6 +1,7 @@
 """The ways in to data: for training, for evaluation, and as bare texts."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -66,6 +67,16 @@ def load_for_evaluation(source: Any, options: ReadOptions = _DEFAULTS) -> Labell
         if data := _if_labelled(split, parts.get(split), options):
             return data
     raise NoLabelsError(f"{_first(parts).name} has no labelled rows to test on. Give data with labels.")
+
+
+def load_with_records(source: Any, options: ReadOptions) -> tuple[LabelledData, Callable[[int], dict[str, Any]]]:
+    """The training split, and a function from one of its `positions` to all the cells of that row."""
+    parts = find_parts(source, options)
+    with open_part(parts.get("train") or _first(parts), options, labelled=True) as table:
+        chunks = list(table.chunks)
+    rows = [(chunk.cells, row) for chunk in chunks for row in range(len(chunk.cells))]
+    data = from_table(replace(table, chunks=iter(chunks)), options)
+    return data, lambda position: rows[position][0].slice(rows[position][1], 1).to_pylist()[0]
 
 
 def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray:

@@ -23,7 +23,7 @@ from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.files import replacing
 
-__all__ = ["json_lines", "write_tables"]
+__all__ = ["check_output", "json_lines", "write_tables"]
 
 logger = logging.getLogger(__name__)
 
@@ -36,14 +36,19 @@ _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?([eE][+-]?\d+)?$"
 
 
+def check_output(given: str | os.PathLike[str]) -> Path:
+    path = Path(given).expanduser()
+    if path.suffix.lower() not in _WRITERS:
+        raise UserError(f"Cannot tell a format from the name {path}. End --output with {', '.join(_WRITERS)}.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise UserError(f"{path} is a folder, or is in one that does not exist. Give --output the path of a file.")
+    return path
+
+
 def write_tables(path: str | os.PathLike[str], tables: Iterable[pa.Table]) -> None:
     """Writes the tables one under another, in the format that the suffix names."""
-    path = Path(path).expanduser()
-    write = _WRITERS.get(path.suffix.lower())
-    if write is None:
-        raise UserError(f"Cannot tell a format from the name {path}. End --output with {', '.join(_WRITERS)}.")
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Give --output the name of a file.")
+    path = check_output(path)
+    write = _WRITERS[path.suffix.lower()]
     try:
         with replacing(path) as draft:
             write(draft, (table.rename_columns(unique_names(table.column_names)) for table in tables))

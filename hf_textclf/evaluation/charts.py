@@ -45,6 +45,7 @@ class Chart(NamedTuple):
     y: Axis
     series: list[Series]
     diagonal: bool = False
+    names_at_dots: bool = False  # else in a legend
 
 
 def learning_curves(history: Sequence[dict[str, float]]) -> list[Chart]:

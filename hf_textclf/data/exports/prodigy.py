@@ -4,17 +4,21 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from hf_textclf.data.table import Table
-from hf_textclf.data.values import majority, parsed
+from hf_textclf.data.values import cell_text, majority, name_key, parsed
 
 
 def recognises(table: Table) -> bool:
     asks_of_labels = table.has("answer", "label") or table.has("answer", "accept")
-    return asks_of_labels and {""} < {"", *table.sample("answer")} <= {"", "accept", "reject", "ignore"}
+    answers = table.sample("answer")
+    return asks_of_labels and 2 * sum(name_key(answer) in ("accept", "reject", "ignore") for answer in answers) > len(
+        answers
+    )
 
 
 def read(table: Table) -> Table:
     records, texts = table.records(), defaultdict(list)
     for line, record in records.items():  # a text comes again for each annotator, and for each label asked about
+        record["answer"] = name_key(cell_text(record.get("answer")))
         texts[record.get("_input_hash") or f"line {line}"].append(line)
     asked = list({record.get("label") for record in records.values()} - {None})
     rows = {}
