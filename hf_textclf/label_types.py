@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_textclf.data.in_memory import class_names
+from hf_textclf.data.in_memory import as_list, class_names
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.values import cell_text, plain_value
@@ -16,13 +16,8 @@ _TYPES: dict[str, Any] = {"bool": bool, "int": int, "float": int | float}
 
 
 def label_rows(labels: Any) -> list[Any]:
-    """A value or a list of values for each row. A matrix of one column is a column."""
-    if hasattr(labels, "toarray"):  # a sparse matrix
-        labels = labels.toarray()
-    if getattr(labels, "ndim", 1) == 2:
-        labels = np.asarray(labels)
-        labels = labels[:, 0] if labels.shape[1] == 1 else labels
-    return plain_value(labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels))
+    """A value or a list of values for each row."""
+    return plain_value(as_list(labels, "labels"))
 
 
 def typed(data: LabelledData, labels: Any) -> tuple[LabelledData, str, list[Any]]:

@@ -23,16 +23,19 @@ _HEAD_SIZE = 200_000
 
 def detect_encoding(stream: IO[bytes]) -> str | None:
     """ASCII lines read the same in every encoding, and many of them would drown the lines that tell."""
-    blocks = iter(lambda: stream.read(2**16) + stream.readline(2**16), b"")
-    lines = (line for block in filter(_tells, blocks) for line in filter(_tells, block.splitlines(keepends=True)))
+    blocks = filter(_tells, iter(lambda: stream.read(2**16) + stream.readline(2**16), b""))
+    lines = (
+        line for block in blocks for line in block.splitlines(keepends=True) if b"\0" in line or not line.isascii()
+    )
     content = b"".join(islice(lines, 1000))
     content += bytes(-len(content) % 4 * (b"\0" in content))  # the rest of a line end in UTF-16 or UTF-32
     choices: Any = {"prefer_superset": True, "compat_names": False, "no_match_encoding": None}
     return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, **choices)["encoding"]
 
 
-def _tells(content: bytes) -> bool:
-    return not content.isascii() or b"\0" in content
+def _tells(block: bytes) -> bool:
+    """UTF-16 and binary files have many NULs, where a stray one means nothing."""
+    return not block.isascii() or (b"\0" in block and 8 * block.count(0) > len(block))
 
 
 def format_suffix(path: Path) -> str:

@@ -28,13 +28,13 @@ def read_object(source: Any, name: str) -> Table:
 
 def read_lists(texts: Any, labels: Any, weights: Any) -> tuple[Table, ReadOptions]:
     names, headings = class_names(labels), unique_names(getattr(labels, "columns", ()))
-    labels = _as_list(labels, "labels")
+    labels = as_list(labels, "labels")
     if len(headings) > 1 and set(map(cell_text, np.ravel(labels).tolist())) <= {"0", "1", "True", "False"}:
         names, labels = headings, [np.flatnonzero(row).tolist() for row in labels]
     columns = _text_columns(texts, labels)
     *inputs, label, weight = unique_names([*columns, "label", "weight"])
     rows = len(columns[inputs[0]])
-    columns |= {label: labels} | ({} if weights is None else {weight: _as_list(weights, "weights")})
+    columns |= {label: labels} | ({} if weights is None else {weight: as_list(weights, "weights")})
     for name, column in columns.items():
         if len(column) != rows:
             raise UserError(f"There are {rows:,} texts but {len(column):,} {name}s. Give one {name} for each text.")
@@ -53,7 +53,7 @@ def class_names(labels: Any) -> list[str] | None:
 
 def _text_columns(texts: Any, labels: list[Any]) -> dict[str, list[Any]]:
     if not (columns := _named_columns(texts)):
-        rows = _as_list(texts, "texts")
+        rows = as_list(texts, "texts")
         is_table = len(getattr(texts, "shape", ())) == 2
         if rows and all(isinstance(row, list if is_table else tuple) and len(row) == 2 for row in rows):
             return {"text": [row[0] for row in rows], "text_pair": [row[1] for row in rows]}
@@ -74,7 +74,7 @@ def _named_columns(source: Any) -> dict[str, list[Any]]:
     if hasattr(source, "iloc") and hasattr(source, "columns"):  # whose names may repeat
         return dict(zip(unique_names(source.columns), (cells.tolist() for _, cells in source.items()), strict=True))
     names = source if isinstance(source, Mapping) else getattr(source, "column_names", getattr(source, "columns", ()))
-    return {str(name): _as_list(source[name], "texts") for name in names}
+    return {str(name): as_list(source[name], "texts") for name in names}
 
 
 def _table(columns: dict[str, list[Any]], name: str, form: str) -> Table:
@@ -83,7 +83,7 @@ def _table(columns: dict[str, list[Any]], name: str, form: str) -> Table:
     return Table(name, form, numbered(parts))
 
 
-def _as_list(values: Any, what: str) -> list[Any]:
+def as_list(values: Any, what: str) -> list[Any]:
     if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
         raise UserError(f"The {what} are one {type(values).__name__}. Give a list with an item for each row.")
     if isinstance(values, pa.Array | pa.ChunkedArray):

@@ -136,7 +136,7 @@ def from_records(values: list[Any]) -> pa.Table:
     return to_cells({key: [record.get(key) for record in records] for key in keys})
 
 
-def to_cells(columns: Mapping[Any, Sequence[Any]]) -> pa.Table:
+def to_cells(columns: Mapping[Any, Any]) -> pa.Table:
     return pa.table(list(map(_to_column, columns.values())), list(map(cell_text, columns)))
 
 

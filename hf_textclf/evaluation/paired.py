@@ -10,7 +10,7 @@ _GROUPS = 40
 
 
 def paired_p_value(problem_type: ProblemType, first: np.ndarray, second: np.ndarray, true: np.ndarray) -> float:
-    """Two-sided, for the main figure: McNemar's exact test for accuracy, else a t-test on the difference's jackknife."""
+    """Two-sided, for the main figure: McNemar's exact test for accuracy, else a jackknife t-test."""
     if problem_type == "single":
         wins, losses = (
             int(np.sum((one == true) & (other != true))) for one, other in ((first, second), (second, first))

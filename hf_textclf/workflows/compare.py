@@ -59,7 +59,7 @@ def compare(
     with tempfile.TemporaryDirectory(prefix="hf-textclf-") as scratch:
         networks = partial(_network, splits, {canonical_key(key): value for key, value in settings.items()}, deadline)
         jobs = {BASELINE: partial(baseline_entry, splits, deadline)}
-        for index, name in enumerate([*([shared.model] if shared.model else FAMILIES), *map(os.fspath, configs)]):
+        for index, name in enumerate([*([shared.model] if shared.model else FAMILIES), *map(str, configs)]):
             jobs[name] = partial(networks, name, Path(scratch, str(index)))
         entries, failures = _run(jobs)
         if not entries:
@@ -89,8 +89,8 @@ def _run(jobs: dict[str, Any]) -> tuple[dict[str, Entry], list[dict[str, Any]]]:
             with logging_only(logging.WARNING):
                 entries[name] = job()
         except Exception as error:  # the others are not lost, and a bug still shows its traceback
-            logger.warning("%s did not finish: %s.", name, one_line(error), exc_info=not isinstance(error, UserError))
-            failures.append({"model": name, "score": None, "error": f"{one_line(error)}."})
+            logger.warning("%s did not finish: %s", name, one_line(error), exc_info=not isinstance(error, UserError))
+            failures.append({"model": name, "score": None, "error": one_line(error)})
     return entries, failures
 
 

@@ -37,7 +37,7 @@ def test_output_is_checked_first_and_written_as_predict_does(tmp_path, command):
     texts, labels = reviews(60)
     data = write_csv(tmp_path / "a.csv", [f"={text}" for text in texts], ["mango", *labels[1:]])
     for refused in (data, tmp_path / "out.docx"):
-        assert "Fold" not in command("audit", data, "--output", refused, status=2).err
+        assert "Fold" not in command("audit", data, "--output", refused, status=1).err
     command("audit", data, "--output", tmp_path / "out.csv", "--top", 1, *FLAGS)
     (row,) = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
     assert (row["line"], row["text"], row["suggested_label"]) == ("2", f"'={texts[0]}", "zebra")

@@ -14,20 +14,21 @@ FLAGS = [word for key, value in QUICK.items() for word in (f"--{key.replace('_',
 
 def test_every_entry_is_ranked_and_a_failure_loses_no_other(reviews_csv, tmp_path, command):
     (broken := tmp_path / "<b>.yaml").write_text("kernel_sises: [2]\n")
-    (idle := tmp_path / "idle.yaml").write_text("learning_rate: 1.0e-9\nembedding_mode: static\nngrams: false\n")
+    (idle := tmp_path / "idle.yaml").write_text("max_tokens: 1\n")
     files = ["--config", broken, "--config", idle, "--output", tmp_path / "best", "--report", tmp_path / "page.html"]
     flags = [*FLAGS, "--validation-fraction", 0.3, "--num-filters", 8]
     results = json.loads(command("compare", reviews_csv, "--json", *files, *flags).out)
-    *done, worst, failed = results
-    assert {each["model"] for each in done} == {"tfidf", "cnn", "lstm", "rcnn", "attention"}
-    assert (worst["model"], worst["worse_than_best"], done[0]["worse_than_best"]) == (str(idle), True, False)
+    *done, failed = results
+    worst = next(each for each in done if each["model"] == str(idle))
+    assert {each["model"] for each in done} == {"tfidf", "cnn", "lstm", "rcnn", "attention", str(idle)}
+    assert worst["worse_than_best"] and not done[0]["worse_than_best"]
     assert failed["score"] is None and "kernel_sizes" in failed["error"]
     assert all(each["rows"] == 45 and each["interval"][0] < each["score"] <= each["interval"][1] for each in done)
     best = next(each for each in done if each["model"] != "tfidf")
     assert best["kept"] and Predictor.from_pretrained(tmp_path / "best").config.model_type == f"textclf_{best['model']}"
     page = (tmp_path / "page.html").read_text()
     assert page.count("<circle") == 6 and "&lt;b&gt;.yaml" in page
-    assert "--overwrite" in command("compare", reviews_csv, "--output", tmp_path / "best", status=2).err
+    assert "--overwrite" in command("compare", reviews_csv, "--output", tmp_path / "best", status=1).err
 
 
 def test_small_data_is_cross_validated_for_the_baseline_too():

@@ -216,3 +216,7 @@ def test_a_weight_column_is_no_label_and_held_out_rows_need_none(saved):
     path, test = saved("text,kind,w\none,a,2\n\ntwo,b,.5\n"), saved("text,kind\nthree,a\n", "test.csv")
     splits = load_splits(path, ReadOptions(weight_column="w"), test=test)
     assert (splits.train.weights.tolist(), splits.train.lines.tolist(), splits.test.weights) == ([2, 0.5], [2, 4], None)
+
+
+def test_a_stray_nul_is_no_sign_of_a_binary_file(saved, pairs):
+    assert pairs(saved(CLEAN.replace("cold", "cold\0")))[1] == ("The soup was cold\0", "neg")

@@ -83,7 +83,7 @@ def test_prodigy_questions(lines, pairs):
         return {"text": text, "label": label, "answer": answer, "_input_hash": len(text)}
 
     records = [asked("x", "a", "reject"), asked("x", "b", "accept"), asked("xx", "a", "accept")]
-    others = [asked("xxx", "a", "reject"), asked("xxxx", "a", "ignore")]
+    others = [asked("xxx", "a", "Reject "), asked("xxxx", "a", "ignore")]
     assert pairs(lines(*records, *others)) == [("x", "b"), ("xx", "a")]
     assert pairs(lines(*records, asked("x", "a", "accept"), asked("x", "a", "accept")))[0] == ("x", ["b", "a"])
     assert pairs(lines(records[2], *others)) == [("xx", "a"), ("xxx", "not a")]

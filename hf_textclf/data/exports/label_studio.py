@@ -28,7 +28,8 @@ def read(table: Table) -> Table:
 
 
 def _from_tasks(tasks: dict[int, dict[str, Any]]) -> tuple[dict[int, dict[str, Any]], list[str]]:
-    rows, controls = {}, {}
+    rows = {}
+    controls: dict[str, None] = {}
     for line, task in tasks.items():
         annotations = map(parsed, parsed(task.get("annotations") or task.get("completions")) or [])
         done = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]

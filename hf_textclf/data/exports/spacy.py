@@ -9,7 +9,8 @@ def recognises(table: Table) -> bool:
 
 
 def read(table: Table) -> Table:
-    rows, names = table.records(), {}
+    rows = table.records()
+    names: dict[str, float] = {}
     for row in rows.values():
         given = parsed(row.pop("cats", None) or (row.pop("column_1", None) or {}).get("cats")) or {}
         cats = {name: value for name, value in given.items() if isinstance(value, int | float)}
