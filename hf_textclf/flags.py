@@ -45,7 +45,12 @@ class Parser(jsonargparse.ArgumentParser):
             if options["type"] is bool:
                 self._switches += [flag, *spellings]
                 options |= {"nargs": "?"}
-                negative = {"dest": each.name, "action": "store_false", "default": None, "help": argparse.SUPPRESS}
+                negative: dict[str, Any] = {
+                    "dest": each.name,
+                    "action": "store_false",
+                    "default": None,
+                    "help": argparse.SUPPRESS,
+                }
                 group.add_argument(flag_of(f"no_{each.name}"), **negative)
             group.add_argument(flag, **options, help=each.metadata.get("help", argparse.SUPPRESS))
             if spellings:

@@ -109,7 +109,7 @@ def print_summary(trained: Trained, output: Path) -> None:
 
 
 def _score_lines(metrics: dict[str, float], facts: dict[str, Any]) -> Iterator[str]:
-    method = "" if facts["method"] == HELD_OUT else f", by {facts['method']}"
+    method = "" if facts["method"] == HELD_OUT else f"; {facts['method']}"
     for index, (name, value) in enumerate(metrics.items()):
         interval = facts["intervals"].get(name)
         score = f"{name} {value:.4f}" + (" (95% interval {:.3f} to {:.3f})".format(*interval) if interval else "")

@@ -46,6 +46,6 @@ def score_facts(predictor: Predictor, judged: Judged | None, whole: LabelledData
         outcomes = judged.outcomes
         found = intervals(predictor.labels.problem_type, outcomes.predicted, outcomes.true, outcomes.main_figures())
         facts |= {"rows": len(outcomes), "intervals": found, "method": judged.method}
-    if whole and (seen := len(whole) - (facts["rows"] if facts["method"] == HELD_OUT else 0)):
+    if whole and (seen := len(whole) - (facts["rows"] if facts["method"].startswith(HELD_OUT) else 0)):
         facts |= {"seen_rows": seen, "whole": Outcomes.of(predictor, whole).main_figures()}
     return facts

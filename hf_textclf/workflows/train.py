@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.saving import save_model
 from hf_textclf.storage.summary import Summary
 from hf_textclf.text.scripts import detect_language
+from hf_textclf.training import recipe
 from hf_textclf.training.arguments import check_arguments
 from hf_textclf.training.building import sample_texts
 from hf_textclf.training.continuing import typed_as_before
@@ -60,6 +61,9 @@ def train(
     splits = typed_as_before(splits, settings, old.labels) if old else splits
     check_trainable(splits.train)
     identity = inputs.identity(splits, settings)
+    forgetful = old is not None and not (before and before.trained_texts)
+    if forgetful and settings.validation_fraction is None:  # a file that has only grown keeps its held-out texts
+        settings = replace(settings, validation_fraction=recipe.validation_fraction(len(splits.train)))
     whole = inputs.with_validation(splits, settings)
     unseen = Splits(whole.train, *(_unseen(data, whole.train, before) for data in whole[1:]))
 
@@ -74,7 +78,8 @@ def train(
         predictor.freeze()
         test = unseen.test
         found["test"] = Judged(test, Outcomes.of(predictor, test, bool(trainer.metric))) if test else None
-        judged = {name: each for name, each in found.items() if each}
+        doubt = ", though the starting model may have trained on them" if forgetful else ""
+        judged = {name: replace(each, method=each.method + doubt) for name, each in found.items() if each}
         scored = {name: getattr(whole, name) for name in found if name in judged or getattr(whole, name)}
         summary = Summary(
             identity=identity,

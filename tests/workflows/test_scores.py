@@ -100,3 +100,11 @@ def test_weights_settle_texts_that_have_both_labels(weights):
     texts = [text for text in noise(40, 0)[0] for _ in range(2)]
     classifier = TextClassifier(**QUICK).fit(texts, ["yes", "no"] * 40, **weights)
     assert classifier.predict_proba(texts)[:, 1].mean() > 0.7
+
+
+def test_a_score_says_so_if_the_starting_model_does_not_remember_its_rows(trained, tmp_path):
+    old = TextClassifier.from_pretrained(trained())
+    old.summary_ = old.summary_.shareable()
+    old.save_pretrained(tmp_path)
+    facts = TextClassifier(start_from=tmp_path, epochs=1).fit(*reviews()).summary_.scores["validation"]
+    assert (facts["rows"], facts["method"]) == (15, "held-out, though the starting model may have trained on them")
