@@ -1,5 +1,6 @@
 """Training beside the definitions under the stock Trainer, and beside fine-tuning a small BERT."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -50,11 +51,11 @@ def epochs(bench: Workbench) -> None:
     splits = load_splits(data)
 
     def ours(family: str) -> float:
-        # The second epoch: a run has many, and only its first compiles kernels. The definition has none to compile.
+        # A run has many epochs, and only its first compiles kernels. The definition has none to compile.
         with tempfile.TemporaryDirectory() as folder:
-            settings = Settings(model=family, epochs=2, batch_size=BATCH_SIZE)
+            settings = Settings(model=family, epochs=10 if family == "cnn" else 2, batch_size=BATCH_SIZE)
             train(splits._replace(test=None), settings, folder, callbacks=[clock := EpochClock()])
-        return clock.times[-1]
+        return statistics.mean(clock.times[1:])
 
     def theirs(folder: Path) -> float:
         config, tokenizer = AutoConfig.from_pretrained(folder, **PLAIN), AutoTokenizer.from_pretrained(folder)

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from hf_textclf.fast.compiling import compiled
 
 
 class TableAdamW(torch.optim.AdamW):
@@ -23,6 +26,14 @@ class TableAdamW(torch.optim.AdamW):
             table = group["params"][0] if group.get("table") else None
             if table is not None and table.grad is not None:
                 self._taken[table], table.grad = (table.grad if loss_scale == 1 else table.grad / loss_scale), None
+
+    def clip(self, max_norm: float) -> Tensor:
+        """As `clip_grad_norm_` on the layers, but with no pass over the gradients if they need no clipping."""
+        layers = [each for group in self.param_groups for each in group["params"] if each.grad is not None]
+        norm = torch.linalg.vector_norm(torch.stack([torch.linalg.vector_norm(each.grad) for each in layers]))
+        if norm > max_norm:
+            nn.utils.clip_grads_with_norm_(layers, max_norm, norm)
+        return norm
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -48,8 +59,15 @@ class TableAdamW(torch.optim.AdamW):
             state.update(step=table.new_zeros(()), square_sum=table.new_zeros(()))
         state["step"] += 1
         state["square_sum"] += torch.linalg.vector_norm(values) ** 2
-        values = values * (-length / ((state["square_sum"] / state["step"]).sqrt() + 1e-12))
+        typical = (state["square_sum"] / state["step"]).sqrt() + 1e-12
         if gradient.is_sparse:
-            table.index_add_(0, gradient._indices()[0], values)
+            _add_rows(table.detach().numpy(), gradient._indices()[0].numpy(), values.numpy(), -length / typical.numpy())
         else:
-            table += values
+            table.addcdiv_(values, typical, value=-length)
+
+
+@compiled
+def _add_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray, factor: np.float32) -> None:
+    for entry, row in enumerate(rows):
+        for column in range(table.shape[1]):
+            table[row, column] += factor * values[entry, column]

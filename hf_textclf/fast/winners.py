@@ -1,23 +1,14 @@
 """Max pooling has a sparse gradient: find each filter's winning window, then differentiate that one alone."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import njit
 from torch import Tensor, nn
 
+from hf_textclf.fast.compiling import compiled
 from hf_textclf.models.pooling import MaxPooling
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    kernel = njit(nogil=True)(function)
-    with suppress(RuntimeError):  # where no folder can be written, each process compiles for itself
-        kernel.enable_caching()
-    return kernel
 
 
 class BestWindows(torch.autograd.Function):
@@ -73,9 +64,10 @@ def _find_winners(
                     for f in range(filters):
                         sums[f] += products[row, slot, f]
                 for f in range(filters):
-                    holds = sums[f] <= best[text, index, f]  # false for NaN, which has to show
-                    starts[text, index, f] = starts[text, index, f] if holds else start
-                    best[text, index, f] = best[text, index, f] if holds else sums[f]
+                    leader, leader_start, challenger = best[text, index, f], starts[text, index, f], sums[f]
+                    holds = challenger <= leader  # false for NaN, which has to show
+                    best[text, index, f] = leader if holds else challenger
+                    starts[text, index, f] = leader_start if holds else np.int32(start)
                     sums[f] = 0
             first_slot += size
     return best, starts

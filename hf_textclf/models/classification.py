@@ -17,8 +17,8 @@ from .pretrained import TextClfPreTrainedModel
 
 class TextClfForSequenceClassification(TextClfPreTrainedModel):
     encoder_class: ClassVar[type[TextClfModel]]
-    # The package puts its fast layers here. They give the encoder's pooled vectors, or None to leave the work to it.
-    fast_pooled: ClassVar[Callable[[TextClfModel, Tensor, Layout], Tensor | None]] = staticmethod(lambda *_: None)
+    # The package puts its fast layers here. They give the scores, or None to leave the work to the definition.
+    fast_scores: ClassVar[Callable[[Any, Tensor, Layout], Scores | None]] = staticmethod(lambda *_: None)
 
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)
@@ -32,9 +32,9 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
     ) -> Scores:
         layout = Layout.of(self.config, input_ids, attention_mask, token_type_ids)
         ids = layout.arrange(input_ids.long())
-        pooled = type(self).fast_pooled(self.model, ids, layout)
-        if pooled is None:
-            pooled = self.model(input_ids, attention_mask, None, token_type_ids, return_dict=True).pooler_output
+        if scores := type(self).fast_scores(self, ids, layout):
+            return scores
+        pooled = self.model(input_ids, attention_mask, None, token_type_ids, return_dict=True).pooler_output
         return self.head(pooled, ids, layout.is_token)
 
     @can_return_tuple

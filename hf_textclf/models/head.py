@@ -34,12 +34,18 @@ class Head(nn.Module):
 
     def forward(self, pooled: Tensor, ids: Tensor | None, is_token: Tensor) -> Scores:
         """`ids` and `is_token` are left-aligned, with a row for each text, and so two for each pair."""
+        return self.scores(self.dropout(self.features(pooled)), ids, is_token)
+
+    def features(self, pooled: Tensor) -> Tensor:
+        if not self.config.text_pairs:
+            return pooled
+        u, v = pooled.chunk(2, dim=1)
+        return torch.cat([u, v, (u - v).abs(), u * v], dim=1)
+
+    def scores(self, z: Tensor, ids: Tensor | None, is_token: Tensor) -> Scores:
         self._limit_norms()
-        if self.config.text_pairs:
-            u, v = pooled.chunk(2, dim=1)
-            pooled = torch.cat([u, v, (u - v).abs(), u * v], dim=1)
-        with torch.autocast(pooled.device.type, enabled=False):  # scores in 16 bits would be coarse
-            paths = self._paths(self.dropout(pooled), ids, is_token)
+        with torch.autocast(z.device.type, enabled=False):  # scores in 16 bits would be coarse
+            paths = self._paths(z, ids, is_token)
         unknown = self.config.unk_token_id
         is_known = is_token if ids is None or unknown is None else is_token & (ids != unknown)
         readable = self._mean_of_pair(is_known.sum(1).float()) > 0

@@ -1,4 +1,4 @@
-"""The stock Trainer with our batches, optimiser and prediction path, through its public hooks."""
+"""The stock Trainer with our batches, optimiser and prediction path."""
 
 import math
 from typing import Any
@@ -84,7 +84,7 @@ class TextClfTrainer(Trainer):
         # NCCL cannot average sparse gradients, and the finished model has to work under the stock Trainer.
         tables: list[Any] = list(self.table_steps or ())
         for table in tables:
-            table.sparse = self.args.device.type == "cpu"
+            table.sparse = self.args.device.type == "cpu" and table.weight.dtype == torch.float32
         self.replay = Replay(self.predictor.model) if self.simple and self.args.device.type == "cuda" else None
         try:
             return super().train(*args, **kwargs)
@@ -114,6 +114,11 @@ class TextClfTrainer(Trainer):
         loss = model(**{name: values.to(self.args.device) for name, values in inputs.items()}, return_dict=True).loss
         loss.backward()
         return loss.detach()
+
+    def _clip_grad_norm(self, model: nn.Module) -> torch.Tensor:
+        if self.simple and self.table_optimizer and self.args.device.type == "cpu":
+            return self.table_optimizer.clip(self.args.max_grad_norm)
+        return super()._clip_grad_norm(model)
 
     def _check_last_loss(self) -> None:
         """A step late, so that a GPU can work on while the next batch is made."""

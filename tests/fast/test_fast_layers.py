@@ -77,8 +77,11 @@ def test_a_weight_that_is_not_a_number_shows():
     assert model(**padded(random_texts([5]))).logits.isnan().all()
 
 
-def test_dropout_keeps_the_rate_and_the_mean():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_dropout_keeps_the_rate_and_the_mean_and_repeats_nothing(dtype):
     torch.manual_seed(0)
-    dropped = dropout(torch.nn.Dropout(0.4), torch.ones(100_000))
+    dropped, again = (dropout(torch.nn.Dropout(0.4), torch.ones(100_000, dtype=dtype)).float() for _ in range(2))
+    shifts = torch.stack([again, *(dropped.roll(shift) for shift in (0, 1, 2, 384))])
+    assert_close(shifts.corrcoef(), torch.eye(5), atol=0.02, rtol=0)
     assert float((dropped == 0).float().mean()) == pytest.approx(0.4, abs=0.01)
     assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
