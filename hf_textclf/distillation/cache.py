@@ -1,14 +1,14 @@
 """Teachers' scores and fine-tuned teachers on disk, so that a resumed or second run does not pay for them again."""
 
-import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import xxhash
-from huggingface_hub import constants
+
+from hf_textclf.distillation.augmenting import Text
+from hf_textclf.files import cache_folder, replacing
 
 MAX_CACHE_BYTES = 8 * 2**30
 _TEXTS_PER_SHARD = 8192
@@ -16,7 +16,7 @@ _TEXTS_PER_SHARD = 8192
 
 def cache_entry(key: str) -> Path:
     """The folder for a key. Past the bound, the entries unused for longest are removed."""
-    root = Path(os.environ.get("HF_TEXTCLF_CACHE") or Path(constants.HF_HOME, "hf_textclf")) / "teachers"
+    root = cache_folder() / "teachers"
     entry = root / xxhash.xxh3_128_hexdigest(key.encode())
     entry.mkdir(parents=True, exist_ok=True)
     entry.touch()
@@ -29,20 +29,20 @@ def cache_entry(key: str) -> Path:
 
 
 def cached_scores(
-    entry: Path, texts: list[str], score: Callable[[list[str]], np.ndarray], on_missing: Callable[[int], object]
+    entry: Path, texts: list[Text], score: Callable[[list[Text]], np.ndarray], on_missing: Callable[[int], object]
 ) -> np.ndarray:
     """Scores for all the texts, computing only the new ones. Hashes are stored, never texts."""
-    keys = np.fromiter((xxhash.xxh3_64_intdigest(text.encode()) for text in texts), np.uint64, len(texts))
+    joined = [text if isinstance(text, str) else "\0".join(text) for text in texts]
+    keys = np.fromiter((xxhash.xxh3_64_intdigest(text.encode()) for text in joined), np.uint64, len(texts))
     shards = [dict(np.load(path)) for path in sorted(entry.glob("*.npz"))]
     distinct, rows = np.unique(keys, return_index=True)
     missing = rows[~np.isin(distinct, np.concatenate([keys[:0], *(shard["keys"] for shard in shards)]))]
-    missing = missing[np.argsort([len(texts[row]) for row in missing], kind="stable")]
+    missing = missing[np.argsort([len(joined[row]) for row in missing], kind="stable")]
     on_missing(len(missing))
     for start in range(0, len(missing), _TEXTS_PER_SHARD):
         part = missing[start : start + _TEXTS_PER_SHARD]
         shards.append({"keys": keys[part], "scores": score([texts[row] for row in part])})
-        with tempfile.NamedTemporaryFile(dir=entry, suffix=".part", delete=False) as file:
-            np.savez(file, keys=shards[-1]["keys"], scores=shards[-1]["scores"])
-        Path(file.name).replace(entry / f"{xxhash.xxh3_64_hexdigest(keys[part].tobytes())}.npz")
+        with replacing(entry / f"{xxhash.xxh3_64_hexdigest(keys[part].tobytes())}.npz") as draft:
+            np.savez(draft, keys=shards[-1]["keys"], scores=shards[-1]["scores"])
     known, first = np.unique(np.concatenate([shard["keys"] for shard in shards]), return_index=True)
     return np.concatenate([shard["scores"] for shard in shards])[first[np.searchsorted(known, keys)]]

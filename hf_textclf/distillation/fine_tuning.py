@@ -12,9 +12,11 @@ from transformers import CONFIG_NAME, Trainer, set_seed
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.distillation.cache import cache_entry
+from hf_textclf.distillation.lesson import device_for, texts_of
+from hf_textclf.distillation.reading import encoded
 from hf_textclf.distillation.teacher import Teacher
 from hf_textclf.prediction.predictions import label_fields
-from hf_textclf.publishing.saving import replace_model
+from hf_textclf.storage.writing import replace_model
 from hf_textclf.training.arguments import training_arguments
 from hf_textclf.training.progress import Progress
 from hf_textclf.training.settings import Settings
@@ -25,29 +27,29 @@ logger = logging.getLogger(__name__)
 _STEPS_PER_LABEL, _STEP_RANGE = 25, (100, 200)
 
 
-def fine_tuned(source: str, data: LabelledData, seed: int) -> Teacher:
-    labels = LabelSpace.of(data)
-    set_seed(seed)  # for the new head, which is then part of the fingerprint
-    teacher = Teacher(source, **label_fields(labels))
+def fine_tuned(source: str, data: LabelledData, settings: Settings) -> Teacher:
+    labels, device = LabelSpace.of(data), device_for(settings)
+    set_seed(settings.seed)  # for the new head, which is then part of the fingerprint
+    teacher = Teacher(source, device, **label_fields(labels))
     entry = cache_entry(f"fine-tuned {teacher.fingerprint} {data.fingerprint()}")
     if not (entry / CONFIG_NAME).exists():
         logger.info(
             "%s is a plain encoder, so it is fine-tuned on the %s training rows first.", source, f"{len(data):,}"
         )
-        _fine_tune(teacher, data, seed, entry)
-    tuned = Teacher(str(entry))
+        _fine_tune(teacher, data, settings.seed, entry)
+    tuned = Teacher(str(entry), device)
     tuned.name = f"{teacher.name}, fine-tuned"
     return tuned
 
 
 def _fine_tune(teacher: Teacher, data: LabelledData, seed: int, folder: Path) -> None:
     labels = LabelSpace.of(data)
-    rows = {"input_ids": teacher.encode(data.texts.to_pylist()), "labels": labels.encode(data)}
+    rows = encoded(texts_of(data.inputs), teacher.tokenizer, teacher.model.config) | {"labels": labels.encode(data)}
     steps = np.clip(_STEPS_PER_LABEL * len(labels.names), *_STEP_RANGE)
     batch_size = 16 if len(data) < 4000 else 32
     with tempfile.TemporaryDirectory() as scratch:
         arguments = training_arguments(
-            Settings(seed=seed),
+            Settings(seed=seed, trainer={"use_cpu": teacher.device == "cpu"}),
             Path(scratch),
             learning_rate=1e-4 if teacher.model.num_parameters() < 50e6 else 3e-5,
             weight_decay=0.01,

@@ -1,52 +1,52 @@
 """Embeddings, and optionally first layers, from a pretrained encoder on the Hub or in a folder."""
 
-from pathlib import Path
-from typing import Any
+from functools import lru_cache
+from itertools import accumulate, chain, islice
 
 import torch
-from tokenizers import Tokenizer, normalizers
-from transformers import AutoModel, AutoTokenizer, PreTrainedModel
+import torch.nn.functional as F
+from tokenizers import Tokenizer
 
-from hf_textclf.errors import UserError, explained
-from hf_textclf.text.pruning import prune
-from hf_textclf.text.scripts import is_segmented
-from hf_textclf.text.vocabulary import SPECIAL, Embeddings, WordSplitter, wrap
+from hf_textclf.embeddings.initial import Embeddings, Request
+from hf_textclf.embeddings.layers import first_layers, is_bert
+from hf_textclf.embeddings.pieces import main_pieces, vocabulary
+from hf_textclf.embeddings.pretrained import Encoder, load_encoder
+from hf_textclf.text.vocabulary import wrap
 
-ENCODER_VOCABULARY_SIZE = 29_000
+ENCODER_VOCABULARY_SIZE = 30_000
 # Wider layers are too slow to be a default on a CPU.
 WIDEST_DEFAULT_LAYERS = 384
-_LAYER_NAMES = {
-    "attention.output.dense": "attention_output",
-    "attention.output.LayerNorm": "attention_norm",
-    "intermediate.dense": "expand",
-    "output.dense": "contract",
-    "output.LayerNorm": "output_norm",
-}
+_NEIGHBOURS, _NEIGHBOURS_AMONG = 8, 12_000
 
 
-def encoder_embeddings(
-    source: str, texts: list[str], width: int, limit: int | None, depths: tuple[int, ...], layers_required: bool
-) -> Embeddings:
-    """A narrow BERT-style encoder also gives layers: the first of `depths` that it has. They fix the width."""
-    remedy = "Check the id and the connection, or train without a download: --embeddings random"
-    with explained(f"The encoder {source} cannot be loaded", remedy):
-        original = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        encoder = AutoModel.from_pretrained(source, trust_remote_code=False, use_safetensors=True, dtype=torch.float32)
-        backend = _plain_copy(original.backend_tokenizer)
-    table = encoder.get_input_embeddings().weight.detach()
-    if is_segmented(texts):
-        splitter = WordSplitter(chinese_words=True)
-        words = splitter.commonest(splitter.count(texts), limit or ENCODER_VOCABULARY_SIZE)
-        tokenizer, vectors = splitter.tokenizer(words), _word_vectors(words, backend, table)
+def encoder_embeddings(source: str, request: Request) -> Embeddings:
+    """A narrow BERT-style encoder also gives layers: the first of `request.depths` that it has. They fix the width."""
+    encoder = load_encoder(source)
+    table, theirs = encoder.table, encoder.tokenizer
+    if encoder.pieces:
+        tokenizer, parts = vocabulary(encoder, request.sample, request.max_vocabulary or ENCODER_VOCABULARY_SIZE)
     else:
-        backend, kept = prune(backend, texts, limit or ENCODER_VOCABULARY_SIZE)
-        tokenizer = wrap(backend, original.pad_token or original.eos_token or original.unk_token, original.unk_token)
-        vectors = table[kept]
-    name = Path(source).resolve().name if Path(source).is_dir() else source
-    layers = next((depth for depth in depths if _is_bert(encoder, depth)), min(depths, default=0))
-    if layers and (layers_required or (_is_bert(encoder, layers) and table.shape[1] <= WIDEST_DEFAULT_LAYERS)):
-        return Embeddings(tokenizer, vectors, name, *_first_layers(encoder, layers, source))
-    return Embeddings(tokenizer, principal_components(vectors, width), name)
+        backend = Tokenizer.from_str(encoder.backend.to_str())
+        tokenizer = wrap(backend, theirs.pad_token or theirs.eos_token or theirs.unk_token, theirs.unk_token)
+        parts = [[index] for index in range(len(tokenizer))]
+    ids = torch.tensor(list(chain(*parts)))
+    starts = torch.tensor([0, *accumulate(map(len, parts[:-1]))])
+    centre = table[ids].mean(0)
+    rows = table[ids] - centre
+
+    def joined(values: torch.Tensor) -> torch.Tensor:
+        return F.embedding_bag(torch.arange(len(ids)), values, starts)
+
+    layers = next((depth for depth in request.depths if is_bert(encoder.model, depth)), min(request.depths, default=0))
+    fits = is_bert(encoder.model, layers) and table.shape[1] <= WIDEST_DEFAULT_LAYERS
+    if layers and (request.layers_required or fits):
+        vectors = centre + F.normalize(joined(rows)) * joined(rows.norm(dim=1, keepdim=True))
+        return Embeddings(tokenizer, vectors, encoder.name, *first_layers(encoder.model, layers, source))
+    if request.few_rows and (common := tuple(islice(main_pieces(encoder, request.sample).values(), _NEIGHBOURS_AMONG))):
+        # With its neighbours mixed in, what is learnt of one word carries over further to words like it.
+        rows += F.embedding_bag(_neighbours(encoder, common).of(ids), table) - centre
+    # At one length, no word outshouts the others from the start.
+    return Embeddings(tokenizer, F.normalize(principal_components(joined(rows), request.width)), encoder.name)
 
 
 def principal_components(vectors: torch.Tensor, width: int) -> torch.Tensor:
@@ -57,54 +57,20 @@ def principal_components(vectors: torch.Tensor, width: int) -> torch.Tensor:
     return centred @ axes.flip(1)[:, :width].float()
 
 
-def _plain_copy(original: Tokenizer) -> Tokenizer:
-    """Without [CLS] and [SEP], which only dilute a short text here."""
-    backend = Tokenizer.from_str(original.to_str())
-    backend.post_processor = None
-    backend.no_padding()
-    backend.no_truncation()
-    normalizer = backend.normalizer
-    if isinstance(normalizer, normalizers.BertNormalizer):
-        # bert-base-chinese keeps letter case but has no capitals, so it would read "NBA" as unknown.
-        normalizer.lowercase = normalizer.lowercase or backend.token_to_id("A") is None
-    elif isinstance(normalizer, normalizers.Precompiled):
-        backend.normalizer = normalizers.NFKC()  # what SentencePiece's table stands for, and it never spans a space
-    return backend
+class Neighbours:
+    """Each token's nearest others among some common ones. They are found once, for all the fits of a run."""
+
+    def __init__(self, encoder: Encoder, among: tuple[int, ...]) -> None:
+        self.table, self.among = encoder.table, torch.tensor(among)
+        self.known = torch.full((len(self.table), min(_NEIGHBOURS, len(among))), -1)
+
+    def of(self, ids: torch.Tensor) -> torch.Tensor:
+        centre = self.table[self.among].mean(0)
+        candidates = F.normalize(self.table[self.among] - centre)
+        for batch in ids[self.known[ids, 0] < 0].unique().split(256):
+            likeness = ((self.table[batch] - centre) @ candidates.T).masked_fill_(batch[:, None] == self.among, -1e9)
+            self.known[batch] = self.among[likeness.topk(self.known.shape[1]).indices]
+        return self.known[ids]
 
 
-def _word_vectors(words: list[str], backend: Tokenizer, table: torch.Tensor) -> torch.Tensor:
-    """Each word's tokens, summed around the table's mean and scaled back to a token's length."""
-    mean = table.mean(0)
-    encodings = backend.encode_batch_fast(words)
-    rows = [(table[each.ids] - mean).sum(0) / max(len(each.ids), 1) ** 0.5 for each in encodings]
-    return torch.stack([torch.zeros_like(mean)] * len(SPECIAL) + rows) + mean
-
-
-def _is_bert(encoder: PreTrainedModel, layers: int) -> bool:
-    config = encoder.config
-    return (
-        config.model_type in ("bert", "roberta", "xlm-roberta")
-        and config.hidden_act == "gelu"
-        and config.num_hidden_layers >= layers
-    )
-
-
-def _first_layers(encoder: PreTrainedModel, layers: int, source: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    if not _is_bert(encoder, layers):
-        raise UserError(f"{source} has no {layers} BERT-style layers to start from. Set pretrained_layers to false.")
-    config, weights = encoder.config, encoder.state_dict()
-    # Our first token stands where the encoder saw the one after [CLS]. RoBERTa counts from after its padding id.
-    first = 1 if config.model_type == "bert" else config.pad_token_id + 2
-    positions = weights["embeddings.position_embeddings.weight"][first:]
-    state = {"positions.weight": positions + weights["embeddings.token_type_embeddings.weight"][0]}
-    for kind in ("weight", "bias"):
-        state[f"input_norm.{kind}"] = weights[f"embeddings.LayerNorm.{kind}"]
-        for index in range(layers):
-            theirs, ours = f"encoder.layer.{index}", f"layers.{index}"
-            parts = [weights[f"{theirs}.attention.self.{part}.{kind}"] for part in ("query", "key", "value")]
-            state[f"{ours}.query_key_value.{kind}"] = torch.cat(parts)
-            state |= {f"{ours}.{new}.{kind}": weights[f"{theirs}.{old}.{kind}"] for old, new in _LAYER_NAMES.items()}
-    names = ("hidden_size", "intermediate_size", "num_attention_heads", "layer_norm_eps")
-    fields = {name: getattr(config, name) for name in names}
-    fields |= {"num_hidden_layers": layers, "max_position_embeddings": len(positions), "layers_pretrained": True}
-    return fields, state
+_neighbours = lru_cache(1)(Neighbours)

@@ -15,7 +15,9 @@ from hf_textclf.text.token_ids import TokenIds
 
 # These priors count against the summed loss, so they decide with ten rows and fade with thousands.
 _PULL_TO_UNSCALED = 2.0
-_PULL_TO_EQUAL_PATHS = 4.0
+_PULL_TO_USUAL_SHARES = 2.0
+# Of the network, the n-grams and the mean. The mean path is on only for few rows, where n-grams know little.
+_USUAL_SHARES = {1: [1.0], 2: [0.65, 0.35], 3: [0.65, 0.1, 0.25]}
 _POSITIVES_FOR_OWN_THRESHOLD = 5
 _MICRO_F1_WEIGHT = 0.3
 _THRESHOLDS = np.linspace(0.02, 0.9, 89)
@@ -50,6 +52,11 @@ class Evidence(NamedTuple):
         return Predictions(logits, self.readable, config)
 
 
+def usual_path_weights(config: TextClfConfig) -> list[float]:
+    """The blend that serves best before any row has been scored."""
+    return list(_USUAL_SHARES[1 + bool(config.ngram_buckets) + config.mean_path])
+
+
 def calibrate(config: TextClfConfig, evidence: Evidence) -> None:
     if not evidence.readable.any():
         return
@@ -74,17 +81,18 @@ def fair_predictions(config: TextClfConfig, evidence: Evidence) -> tuple[np.ndar
 def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConfig) -> list[float]:
     """`paths` is [rows, labels, paths]. The weights' sum is an inverse temperature; for regression it stays 1."""
     scores, labels, count = torch.from_numpy(paths), torch.from_numpy(targets), paths.shape[2]
+    usual = torch.tensor(_USUAL_SHARES[count])
     regression = config.problem_type == "regression"
     terms = targets.size if config.problem_type != "single_label_classification" else len(targets)
 
     def weights_of(logs: torch.Tensor) -> torch.Tensor:
-        return logs.softmax(0) if regression else logs.exp() / count
+        return (logs + usual.log()).softmax(0) if regression else logs.exp() * usual
 
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         logs = torch.tensor(point, requires_grad=True)
         loss = classification_loss(scores @ weights_of(logs).float(), labels, config, training=regression)
-        prior = _PULL_TO_UNSCALED * logs.mean() ** 2 + _PULL_TO_EQUAL_PATHS * ((logs - logs.mean()) ** 2).sum()
+        prior = _PULL_TO_UNSCALED * logs.mean() ** 2 + _PULL_TO_USUAL_SHARES * ((logs - logs.mean()) ** 2).sum()
         total = loss + prior / terms
         return total.item(), torch.autograd.grad(total, logs)[0].numpy()
 

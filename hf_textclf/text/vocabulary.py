@@ -1,78 +1,102 @@
-"""Tokenizers over a list of words. All of their behaviour is in tokenizer.json, so it needs no code of ours."""
+"""Tokenizers over a list of tokens. All of their behaviour is in tokenizer.json, so it needs no code of ours."""
 
 import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from itertools import groupby
 
-import torch
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from hf_textclf.text.scripts import HAN, UNSPACED_LETTER, has_unspaced_letters, is_segmented
+from hf_textclf.text.scripts import HAN, UNSPACED_LETTER
 
 PAD, UNK = "[PAD]", "[UNK]"
 SPECIAL = [PAD, UNK]
-
-
-@dataclass
-class Embeddings:
-    """A tokenizer, and the vector that each of its tokens starts from."""
-
-    tokenizer: PreTrainedTokenizerFast
-    vectors: torch.Tensor | None  # None for random values
-    source: str  # never a path: it is saved in the config
-    config: dict[str, Any] = field(default_factory=dict)  # what pretrained layers fix of the model's shape
-    layers: dict[str, torch.Tensor] = field(default_factory=dict)
+INSIDE = "##"  # marks a piece that continues a word
+FEWEST_TEXTS = 3
+_ADDRESS = re.compile(r"\S@|@\S|://|www\.")
+_MOST_DIGITS = 2
+# Joiners, direction marks and emoji styles. SentencePiece reads the joiners as a space too.
+_INVISIBLE = "[\u200b-\u200f\ufe0e\ufe0f\ufeff]"
+_SYMBOL = r"[^\p{L}\p{M}\p{N}]"
 
 
 class WordSplitter:
-    """Lower-cases, and splits at spaces and punctuation. Chinese is split into characters unless `chinese_words`."""
+    """Splits a text into words, punctuation marks and symbols.
 
-    def __init__(self, chinese_words: bool, unspaced_letters: bool = False) -> None:
+    Scripts without spaces are split into characters, unless `chinese_words` leaves their words for a tokenizer to find.
+    """
+
+    def __init__(self, chinese_words: bool, lowercase: bool = True, strip_accents: bool = False) -> None:
         self.chinese_words = chinese_words
-        self.normalizer = normalizers.BertNormalizer(handle_chinese_chars=not chinese_words, strip_accents=False)
-        self.pre_tokenizer: pre_tokenizers.PreTokenizer = pre_tokenizers.BertPreTokenizer()
-        if unspaced_letters:
-            letters = pre_tokenizers.Split(Regex(UNSPACED_LETTER.pattern), "isolated")
-            self.pre_tokenizer = pre_tokenizers.Sequence([self.pre_tokenizer, letters])
-
-    @classmethod
-    def for_texts(cls, texts: list[str]) -> "WordSplitter":
-        return cls(is_segmented(texts), has_unspaced_letters(texts))
+        bert = normalizers.BertNormalizer(True, not chinese_words, strip_accents, lowercase)
+        self.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Replace(Regex(_INVISIBLE), " "), bert])
+        self.pre_tokenizer = _isolating(_SYMBOL) if chinese_words else _isolating(_SYMBOL, UNSPACED_LETTER.pattern)
 
     def split(self, text: str) -> list[str]:
         return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(self.normalizer.normalize_str(text))]
 
     def count(self, texts: Iterable[str]) -> Counter[str]:
-        pieces = Counter(piece for text in texts for piece in text.split(" "))
         words: Counter[str] = Counter()
-        for piece, count in pieces.items():
+        for piece, count in Counter(piece for text in texts for piece in text.split()).items():
             for word in self.split(piece):
                 words[word] += count
         return words
 
+    def characters(self, texts: Iterable[str]) -> list[str]:
+        """Those of the normalised texts, commonest first."""
+        counts: Counter[str] = Counter()
+        for character, count in Counter(unicodedata.normalize("NFKC", " ".join(texts))).items():
+            counts.update(dict.fromkeys("".join(self.split(character)), count))
+        return commonest(counts)
+
+    def shared_words(self, texts: Iterable[str]) -> list[str]:
+        """The words that a tokenizer may hold, commonest first.
+
+        It is published with its model, so it gets no long number, no address, and no word of one or two texts.
+        """
+        words_of = cache(lambda piece: [] if _ADDRESS.search(piece) else self.split(piece))
+        counts: Counter[str] = Counter()
+        for text in {" ".join(text.lower().split()): text for text in texts}.values():
+            counts.update({word for piece in text.split() for word in words_of(piece)})
+        return [
+            word
+            for word in commonest(counts)
+            if counts[word] >= FEWEST_TEXTS and sum(map(str.isdigit, word)) <= _MOST_DIGITS
+        ]
+
     def tokenizer(self, words: list[str]) -> PreTrainedTokenizerFast:
         """Ids follow `SPECIAL + words`. List common words first: they win when Chinese can be segmented two ways."""
-        tokens = SPECIAL + words
         if self.chinese_words:
             # By Zipf's law a word's probability falls with its rank. The offset favours fewer, longer words.
-            scored = [(token, -math.log(rank + 1000) - 10) for rank, token in enumerate(tokens)]
-            backend = Tokenizer(models.Unigram(scored, unk_id=tokens.index(UNK)))
-        else:
-            backend = Tokenizer(models.WordLevel({token: index for index, token in enumerate(tokens)}, unk_token=UNK))
-        backend.normalizer = self.normalizer
-        backend.pre_tokenizer = self.pre_tokenizer
-        return wrap(backend, PAD, UNK)
+            scored = [(token, -math.log(rank + 1000) - 10) for rank, token in enumerate(SPECIAL + words)]
+            return self._assembled(models.Unigram(scored, unk_id=SPECIAL.index(UNK)), self.pre_tokenizer)
+        return self._assembled(models.WordLevel(_numbered(words), unk_token=UNK), self.pre_tokenizer)
 
-    def commonest(self, counts: Counter[str], limit: int) -> list[str]:
-        """With Chinese words, their characters are kept too, so that an unseen word can still be read."""
+    def spelling_tokenizer(self, pieces: list[str]) -> PreTrainedTokenizerFast:
+        """As `tokenizer`, but a word that is not listed is spelt from the pieces that `letter_pieces` gives."""
         if self.chinese_words:
-            words, counts = counts, Counter({word: count for word, count in counts.items() if count > 1})
-            for word, count in words.items():
-                counts.update(dict.fromkeys(HAN.findall(word), count))
-        return sorted(counts, key=lambda word: (-counts[word], word))[: limit - len(SPECIAL)]
+            return self.tokenizer(pieces)
+        ids = _numbered(pieces)
+        # One character that WordPiece lacks would make its whole word unknown, so such a character stands alone.
+        alphabet = _ranges(piece for piece in pieces if len(piece) == 1 and INSIDE + piece in ids)
+        return self._assembled(models.WordPiece(ids, unk_token=UNK), _isolating(f"[^{alphabet or ' '}]"))
+
+    def letter_pieces(self, characters: Iterable[str]) -> list[str]:
+        """Each character, and for a letter or digit also the piece that stands for it inside a word."""
+        return [piece for each in characters for piece in (each, INSIDE + each)[: 1 + self.is_in_words(each)]]
+
+    def is_in_words(self, character: str) -> bool:
+        unspaced = self.chinese_words or HAN.match(character) or UNSPACED_LETTER.match(character)
+        return not unspaced and is_letter(character)
+
+    def _assembled(self, model: models.Model, pre_tokenizer: pre_tokenizers.PreTokenizer) -> PreTrainedTokenizerFast:
+        backend = Tokenizer(model)
+        backend.normalizer, backend.pre_tokenizer = self.normalizer, pre_tokenizer
+        return wrap(backend, PAD, UNK)
 
 
 def wrap(backend: Tokenizer, pad_token: str, unk_token: str | None) -> PreTrainedTokenizerFast:
@@ -85,3 +109,28 @@ def wrap(backend: Tokenizer, pad_token: str, unk_token: str | None) -> PreTraine
         model_input_names=["input_ids", "attention_mask"],
         split_special_tokens=True,  # a literal "[PAD]" in a text is text
     )
+
+
+def is_letter(character: str) -> bool:
+    """Digits and the marks on letters count too."""
+    return unicodedata.category(character)[0] in "LMN"
+
+
+def commonest(counts: Counter[str]) -> list[str]:
+    return sorted(counts, key=lambda word: (-counts[word], word))
+
+
+def _numbered(tokens: list[str]) -> dict[str, int]:
+    return {token: index for index, token in enumerate(SPECIAL + tokens)}
+
+
+def _isolating(*classes: str) -> pre_tokenizers.PreTokenizer:
+    """Splits at spaces, and around punctuation and each character of the given classes."""
+    splits = [pre_tokenizers.Split(Regex(each), "isolated") for each in classes]
+    return pre_tokenizers.Sequence([pre_tokenizers.BertPreTokenizer(), *splits])
+
+
+def _ranges(letters: Iterable[str]) -> str:
+    """ "abcxy" as "a-cx-y"."""
+    runs = groupby(enumerate(sorted(letters)), lambda place: ord(place[1]) - place[0])
+    return "".join(f"{min(run)[1]}-{max(run)[1]}" for run in (list(group) for _, group in runs))

@@ -1,17 +1,20 @@
 """A model and tokenizer ready to train on given data."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 from transformers import PreTrainedTokenizerFast
+from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import check_trainable, load_texts
-from hf_textclf.embeddings.sources import Request, load_embeddings
+from hf_textclf.data.rows import read_rows
+from hf_textclf.embeddings.initial import Embeddings, Request
+from hf_textclf.embeddings.sources import FROM_THE_DATA, load_embeddings
 from hf_textclf.errors import UserError
 from hf_textclf.models import FAMILIES
 from hf_textclf.models.classification import TextClfForSequenceClassification
@@ -19,14 +22,16 @@ from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.storage.loading import vocabulary_mark
+from hf_textclf.text.columns import PAIR, as_table
 from hf_textclf.text.tokenizing import TextEncoder, chunks
-from hf_textclf.text.vocabulary import Embeddings
 from hf_textclf.training import recipe
 from hf_textclf.training.continuing import continued
+from hf_textclf.training.mean_path import fit_mean_path
 from hf_textclf.training.settings import Settings
 from hf_textclf.training.start import Start, family_config, ngram_importance, start_from_label_rates, target_fields
 
 _SAMPLE_BYTES = 16 * 2**20
+_PAIR_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 
 
 def build_model(
@@ -38,21 +43,65 @@ def build_model(
         raise UserError(f"{min(chosen.trainer)} is not a setting of the model. Give it to your TrainingArguments.")
     data = from_lists(texts, labels, chosen.reading.problem_type)
     check_trainable(data)
-    predictor = build(data, chosen).predictor
+    unlabelled = None if chosen.unlabelled is None else load_unlabelled(chosen.unlabelled, chosen, data.has_pairs)
+    start = build(data, chosen, unlabelled=unlabelled)
+    if start.predictor.config.mean_path:
+        fit_mean_path(start.predictor.model, start.ids, start.targets)
+    predictor = start.predictor
     return predictor.model, predictor.tokenizer
 
 
-def build(data: LabelledData, settings: Settings, texts: pa.ChunkedArray | None = None) -> Start:
-    """`texts` are all that the model will train on, if those are not just the data's."""
+def settled(settings: Settings, data: LabelledData) -> Settings:
+    """With the choices that follow from the whole data written in, so that a fit on part of it makes the same ones."""
+    pretrained = settings.embeddings not in FROM_THE_DATA and not settings.start_from
+    suits_the_mean = data.problem_type == "single" and not data.has_pairs and len(data) < recipe.FEW_ROWS
+    changes: dict[str, Any] = {
+        "config": {"mean_path": pretrained and suits_the_mean and settings.ngrams} | settings.config
+    }
+    if changes["config"]["mean_path"] and data.problem_type != "single":
+        raise UserError("mean_path needs one class for each row. Leave it out.")
+    if settings.label_balance is None and data.weights is not None:  # the user has said which rows count
+        changes["label_balance"] = 0.0
+    is_small = len(data) <= recipe.MOST_ROWS_TO_TEACH and data.texts.nbytes <= recipe.MOST_BYTES_TO_TEACH
+    if settings.augment is None and not settings.teacher and not is_small:
+        changes["augment"] = 0
+    return replace(settings, **changes)
+
+
+def build(data: LabelledData, settings: Settings, inputs: Any = None, unlabelled: Any = None) -> Start:
+    """`inputs` are all that the model will train on, if those are not just the data's rows.
+
+    The vocabulary comes from the rows and the `unlabelled` texts, since a made-up copy would make a rare word common.
+    """
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        start = (continued if settings.start_from else _fresh)(data, data.texts if texts is None else texts, settings)
-    start.predictor.tokenizer.model_max_length = start.predictor.model.config.max_tokens
+        inputs = data.inputs if inputs is None else inputs
+        if settings.start_from:
+            start = continued(data, inputs, settings)
+        else:
+            sides = [side for each in (data.inputs, unlabelled) if each is not None for side in as_table(each).values()]
+            originals = pa.chunked_array([chunk for side in sides for chunk in chunks(side)], pa.string())
+            start = _fresh(data, inputs, originals, settings)
+    tokenizer = start.predictor.tokenizer
+    tokenizer.model_max_length = start.predictor.config.max_tokens or VERY_LARGE_INTEGER
+    if data.has_pairs:
+        tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = _PAIR_INPUTS
     return start
 
 
-def load_unlabelled(source: Any, settings: Settings) -> pa.ChunkedArray:
-    """From a list, or from anything that the reader takes."""
+def load_unlabelled(source: Any, settings: Settings, pairs: bool = False) -> pa.ChunkedArray | pa.Table:
+    """From a list, or from anything that the reader takes. Pairs come as a table of `text` and `text_pair`."""
+    if pairs and isinstance(source, str):
+        parts = [rows.inputs for rows in read_rows(source, settings.reading)]
+        source = pa.concat_tables(parts) if parts and isinstance(parts[0], pa.Table) else []
+    if pairs:
+        table = as_table(source)
+        sides = [table[name] for name in PAIR] if set(PAIR) <= table.keys() else list(table.values())
+        if len(sides) != len(PAIR):
+            raise UserError(
+                "The data has pairs of texts, and the unlabelled texts do not. Give pairs, or leave them out."
+            )
+        return pa.table([pa.chunked_array(list(chunks(side)), pa.string()) for side in sides], names=PAIR)
     if isinstance(source, list | tuple | np.ndarray):
         return pa.chunked_array(list(chunks([text for text in source if text and text.strip()])), pa.string())
     return load_texts(source, settings.reading)
@@ -64,14 +113,29 @@ def sample_texts(texts: pa.ChunkedArray) -> list[str]:
     return [text for chunk in chunks(texts) for text in chunk.take(np.arange(0, len(chunk), step)).to_pylist()]
 
 
-def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
+def _fresh(data: LabelledData, inputs: Any, originals: pa.ChunkedArray, settings: Settings) -> Start:
     family = settings.model or "cnn"
     labels = LabelSpace.of(data)
     targets = labels.encode(data)
-    embeddings = load_embeddings(settings.embeddings, _request(texts, settings, family_config(family, {}, settings)))
+    usual = family_config(family, {}, settings)
+    request = Request(
+        sample=sample_texts(originals),
+        all_texts=originals,
+        width=settings.config.get(
+            "embedding_dim", recipe.WORD2VEC_WIDTH if settings.embeddings == "word2vec" else recipe.EMBEDDING_WIDTH
+        ),
+        max_vocabulary=settings.max_vocabulary,
+        seed=settings.seed,
+        few_rows=len(data) < recipe.FEW_ROWS,
+        depths=_depths(inputs.nbytes, settings, usual),
+        layers_required=bool(settings.pretrained_layers),
+    )
+    embeddings = load_embeddings(settings.embeddings, request)
     tokenizer = embeddings.tokenizer
-    ids = TextEncoder(tokenizer).encode_all(texts)
+    ids = TextEncoder(tokenizer).encode_all(inputs)
     fields = {
+        "text_pairs": data.has_pairs,
+        "max_tokens": usual.max_tokens if hasattr(usual, "attention_form") else None,
         "vocab_size": len(tokenizer),
         "vocabulary_mark": vocabulary_mark(tokenizer, len(tokenizer)),
         "pad_token_id": tokenizer.pad_token_id,
@@ -108,33 +172,18 @@ def _fresh(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> St
     return Start(Predictor.from_model(model, tokenizer), ids, targets)
 
 
-def _request(texts: pa.ChunkedArray, settings: Settings, config: TextClfConfig) -> Request:
-    def all_texts() -> Iterator[str]:
-        for column in (texts, *unlabelled):
-            for chunk in chunks(column):
-                yield from chunk.to_pylist()
-
-    for_word2vec = settings.embeddings == "word2vec" and settings.unlabelled is not None and not settings.teacher
-    unlabelled = [load_unlabelled(settings.unlabelled, settings)] if for_word2vec else []
-    has_layers = getattr(config, "attention_form", None) == "multi_head"
-    if settings.pretrained_layers and not has_layers:
-        raise UserError("pretrained_layers needs --model attention in its multi-head form. Leave it out.")
-    own_shape = settings.config.keys() & {"embedding_dim", "hidden_size", "intermediate_size", "num_attention_heads"}
-    by_default = has_layers and not own_shape and texts.nbytes <= recipe.MAX_BYTES_FOR_PRETRAINED_LAYERS
-    wants_layers = by_default if settings.pretrained_layers is None else settings.pretrained_layers
-    width = recipe.WORD2VEC_WIDTH if settings.embeddings == "word2vec" else recipe.EMBEDDING_WIDTH
-    return Request(
-        sample=sample_texts(texts),
-        all_texts=all_texts,
-        width=settings.config.get("embedding_dim", width),
-        max_vocabulary=settings.max_vocabulary,
-        seed=settings.seed,
-        depths=_depths(texts.nbytes, settings, config) if wants_layers else (),
-        layers_required=bool(settings.pretrained_layers),
-    )
+def has_layers(config: TextClfConfig) -> bool:
+    """Whether the family can start from an encoder's layers."""
+    return getattr(config, "attention_form", None) == "multi_head"
 
 
 def _depths(text_bytes: int, settings: Settings, config: TextClfConfig) -> tuple[int, ...]:
+    if settings.pretrained_layers and not has_layers(config):
+        raise UserError("pretrained_layers needs --model attention in its multi-head form. Leave it out.")
+    own_shape = settings.config.keys() & {"embedding_dim", "hidden_size", "intermediate_size", "num_attention_heads"}
+    by_default = has_layers(config) and not own_shape and text_bytes <= recipe.MAX_BYTES_FOR_PRETRAINED_LAYERS
+    if not (by_default if settings.pretrained_layers is None else settings.pretrained_layers):
+        return ()
     deeper = "num_hidden_layers" not in settings.config and text_bytes <= recipe.MAX_BYTES_FOR_DEEP_LAYERS
     return (recipe.DEEP_LAYERS, config.num_hidden_layers) if deeper else (config.num_hidden_layers,)
 

@@ -21,6 +21,7 @@ from hf_textclf.training.start import Start, family_config, ngram_importance, st
 logger = logging.getLogger(__name__)
 
 _TUNED, _STATIC = "model.embeddings.weight", "model.embeddings.static"
+_MEAN_PATH = "head.token_scores.weight"
 _LABEL_AXES = {"head.linear.weight": 0, "head.linear.bias": 0, "head.ngrams.weight": 1}
 
 
@@ -51,7 +52,7 @@ def _as_lists(data: LabelledData) -> LabelledData:
     return data.with_labels(lists, problem_type="multi")
 
 
-def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) -> Start:
+def continued(data: LabelledData, inputs: Any, settings: Settings) -> Start:
     assert settings.start_from
     old = Predictor.from_pretrained(settings.start_from)
     family = family_of(old.model)
@@ -59,6 +60,8 @@ def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) ->
         raise UserError(
             f"--from keeps its model's family ({family}) and embeddings. Leave out --model and --embeddings."
         )
+    if data.has_pairs != old.config.text_pairs:
+        raise UserError(f"Either {settings.start_from} or the data has pairs of texts, but not both. Leave out --from.")
     labels = LabelSpace.of(data)
     same_type = labels.problem_type == old.labels.problem_type
     if same_type and None not in old.labels.find(labels.names):
@@ -73,7 +76,7 @@ def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) ->
     start_from_label_rates(model, targets)
     with explained(f"The settings change the shape of {settings.start_from}", "Leave them out, or leave out --from"):
         model.load_state_dict(_carried_over(old.model.state_dict(), model.state_dict(), known))
-    ids = old.encoder.encode_all(texts)
+    ids = old.encoder.encode_all(inputs)
     if ngrams := model.head.ngrams:
         ngrams.importance.copy_(torch.where(ngrams.importance > 0, ngrams.importance, ngram_importance(model, ids)))
     return Start(Predictor.from_model(model, old.tokenizer), ids, targets)
@@ -82,7 +85,7 @@ def continued(data: LabelledData, texts: pa.ChunkedArray, settings: Settings) ->
 def _kept_fields(old: TextClfForSequenceClassification, settings: Settings) -> dict[str, Any]:
     config = old.config
     fields = {key: getattr(config, key) for key in config_keys(family_of(old))}
-    fields |= {"path_weights": None, "label_thresholds": None}
+    fields |= {"path_weights": None, "label_thresholds": None, "mean_path": False}  # it would know the old rows alone
     fields |= {"label_type": "str", "label_offsets": None, "target_mean": 0.0, "target_std": 1.0}
     if settings.embedding_mode == "multichannel" != config.embedding_mode:
         fields["embedding_scale"] /= 2  # the two copies are summed
@@ -95,6 +98,8 @@ def _carried_over(state: dict[str, Tensor], fresh: dict[str, Tensor], known: lis
         state.setdefault(_STATIC, state[_TUNED])
     elif _STATIC in state:
         state[_TUNED] = state[_TUNED] + state.pop(_STATIC)
+    state = {name: weights for name, weights in state.items() if name != _MEAN_PATH}
+    state |= {name: weights for name, weights in fresh.items() if name == _MEAN_PATH}
     if "head.ngrams.weight" not in fresh:
         state = {name: weights for name, weights in state.items() if not name.startswith("head.ngrams.")}
     pairs = [(new, position) for new, position in enumerate(known) if position is not None]

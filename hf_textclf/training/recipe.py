@@ -15,9 +15,18 @@ USUAL_BATCH_SIZE = 64
 EMBEDDING_STEP = 0.5
 RANDOM_EMBEDDING_STEP = 8.0
 # A squared error overshoots at the step that suits a bounded gradient, and many labels share one step.
-NGRAM_STEPS = {"single_label_classification": 0.5, "multi_label_classification": 2.0, "regression": 0.15}
+NGRAM_STEPS = {"single_label_classification": 0.8, "multi_label_classification": 2.0, "regression": 0.15}
 TRAINER_DEFAULTS = {"warmup_steps": 0.1, "max_grad_norm": 5.0}
 LABEL_BALANCE = 0.5
+# Added to each class's rows before classes are compared, so that a few stray labels get no great favour.
+BALANCE_PRIOR_ROWS = 10
+# Below this many rows, the vectors are smoothed and the mean path is on. With more, neither adds anything.
+FEW_ROWS = 4000
+# Up to here, the frozen encoder knows more than the model can learn from the rows alone, so it teaches.
+MOST_ROWS_TO_TEACH, MOST_BYTES_TO_TEACH = 800, 400_000
+TAUGHT_EPOCHS = 4
+# A long text is learnt from its start, since memory grows with the length. It is read whole when predicting.
+MOST_TOKENS_TO_LEARN_FROM = 4096
 # On more text than this, pretrained layers take many minutes on a CPU.
 MAX_BYTES_FOR_PRETRAINED_LAYERS = 1_500_000
 # Little text can afford more of them, and needs them most.
@@ -25,7 +34,7 @@ DEEP_LAYERS, MAX_BYTES_FOR_DEEP_LAYERS = 4, 400_000
 
 # Regularisation fades from its first value to its second as the text grows between these numbers of tokens.
 SCARCE_TOKENS, PLENTY_TOKENS = 300_000, 700_000
-DROPOUTS = {"embedding_dropout": (0.4, 0.2), "word_dropout": (0.15, 0.1), "classifier_dropout": (0.4, 0.3)}
+DROPOUTS = {"embedding_dropout": (0.35, 0.2), "word_dropout": (0.05, 0.05), "classifier_dropout": (0.2, 0.3)}
 WEIGHT_DECAY = (0.2, 0.05)
 # Pretrained layers expect their inputs whole, and a teacher's soft scores regularise by themselves.
 PRETRAINED_LAYERS_DROPOUTS = {"embedding_dropout": 0.1, "word_dropout": 0.1, "classifier_dropout": 0.1}
@@ -45,12 +54,8 @@ class Pace:
     tokens: int  # epochs are cut so that about this many tokens are read in all
 
 
-PACES = {
-    "textclf_cnn": Pace(3.5e-3, 10, 35_000_000),
-    "textclf_lstm": Pace(3e-3, 7, 4_000_000),
-    "textclf_rcnn": Pace(3e-3, 7, 4_000_000),
-    "textclf_attention": Pace(1.5e-3, 7, 4_000_000),
-}
+USUAL_PACE = Pace(3e-3, 7, 4_000_000)
+PACES = {"textclf_cnn": Pace(3.5e-3, 12, 35_000_000), "textclf_attention": Pace(1.5e-3, 7, 4_000_000)}
 PRETRAINED_LAYERS_PACE = Pace(4e-4, 5, 700_000)
 FEWEST_STEPS = 300
 MOST_ROWS_READ = 1_500_000
@@ -78,7 +83,7 @@ def step_share(batch: int) -> float:
 
 def pace(config: TextClfConfig) -> Pace:
     if not getattr(config, "layers_pretrained", False):
-        return PACES[config.model_type]
+        return PACES.get(config.model_type, USUAL_PACE)
     usual = PRETRAINED_LAYERS_PACE  # for two layers; a deeper stack needs smaller steps
     return replace(usual, learning_rate=usual.learning_rate * min(2 / config.num_hidden_layers, 1))
 
@@ -115,5 +120,5 @@ def target_statistics(targets: np.ndarray, labels: LabelSpace, balance: float) -
         return {"target_mean": float(targets.mean(dtype=float)), "target_std": float(targets.std(dtype=float)) or 1.0}
     if labels.problem_type == "multi" or not balance:
         return {}
-    counts = np.log(np.bincount(targets, minlength=len(labels.names)) + 1)
+    counts = np.log(np.bincount(targets, minlength=len(labels.names)) + BALANCE_PRIOR_ROWS)
     return {"label_offsets": (balance * (counts - counts.mean())).round(4).tolist()}

@@ -34,7 +34,15 @@ class Start:
 
     @property
     def rows_cut(self) -> int:
-        return int((self.ids.lengths > self.predictor.model.config.max_tokens).sum())
+        return int(self.ids.longer_than(self.predictor.config.max_tokens).sum())
+
+    @property
+    def ids_to_learn_from(self) -> TokenIds:
+        return self.ids.cut(_length_to_learn_from(self.predictor.config))
+
+
+def _length_to_learn_from(config: Any) -> int:
+    return config.max_tokens or recipe.MOST_TOKENS_TO_LEARN_FROM
 
 
 def warn_of_unknown_tokens(predictor: Predictor, splits: dict[str, TokenIds]) -> None:
@@ -60,10 +68,14 @@ def family_config(family: str, fields: dict[str, Any], settings: Settings) -> Te
         return FAMILIES[family].config_class(**fields | mode | settings.config)
 
 
+def label_balance(settings: Settings) -> float:
+    if settings.label_balance is not None:
+        return settings.label_balance
+    return 0 if settings.teacher or settings.class_weight else recipe.LABEL_BALANCE
+
+
 def target_fields(labels: LabelSpace, targets: np.ndarray, settings: Settings) -> dict[str, Any]:
-    balance = (
-        (0 if settings.teacher else recipe.LABEL_BALANCE) if settings.label_balance is None else settings.label_balance
-    )
+    balance = label_balance(settings)
     fields = label_fields(labels) | recipe.target_statistics(targets, labels, balance)
     return fields | recipe.STUDENT_REGULARISATION if settings.teacher else fields
 
@@ -78,7 +90,7 @@ def start_from_label_rates(model: TextClfForSequenceClassification, targets: np.
 def ngram_importance(model: TextClfForSequenceClassification, ids: TokenIds) -> torch.Tensor:
     """Each bucket's inverse document frequency; zero for one that no training text reaches."""
     assert model.head.ngrams
-    ids = ids.cut(model.config.max_tokens)
+    ids = ids.apart().cut(_length_to_learn_from(model.config))
     frequency = torch.zeros(model.config.ngram_buckets + 1)
     for rows in ids.rows_by_length(2**17):
         tokens, mask = map(torch.from_numpy, ids.padded(rows).values())

@@ -13,6 +13,7 @@ from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits
 from hf_textclf.evaluation.calibration import Evidence
+from hf_textclf.training.building import settled
 from hf_textclf.training.guest import as_guest
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
@@ -37,7 +38,7 @@ def cross_validate(
     if data.problem_type != "regression":
         data = replace(data, declared_names=data.label_names)  # a fold may lack a rare label
     trainer = {name: value for name, value in settings.trainer.items() if name not in _NOT_FOR_FOLDS}
-    settings = replace(settings, trainer=trainer, metric=None)
+    settings = replace(settled(settings, data), trainer=trainer, metric=None)
     fold_of = folds(data)
     parts = [np.flatnonzero((fold_of == fold) & (True if wanted is None else wanted)) for fold in range(FOLDS)]
     parts = [rows for rows in parts if 0 < len(rows) < len(data)]

@@ -10,14 +10,18 @@ from transformers import TrainerCallback
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.loading import Splits
+from hf_textclf.distillation.choosing import lesson_for
 from hf_textclf.distillation.lesson import Lesson
 from hf_textclf.errors import UserError
+from hf_textclf.evaluation.calibration import usual_path_weights
 from hf_textclf.evaluation.named_metric import NamedMetric
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.training import recipe
 from hf_textclf.training.arguments import device_note, table_steps, training_arguments, watches_validation
 from hf_textclf.training.batches import Examples
-from hf_textclf.training.building import build
+from hf_textclf.training.boilerplate import with_boilerplate
+from hf_textclf.training.building import build, load_unlabelled, settled
+from hf_textclf.training.mean_path import fit_mean_path
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.settings import Settings
 from hf_textclf.training.start import Start, warn_of_unknown_tokens
@@ -44,8 +48,10 @@ class Fit:
         title: str = "Training",
     ) -> "Fit":
         """Nothing is learnt from the texts of `splits.validation` and `splits.test`."""
-        lesson = Lesson(splits, settings) if settings.teacher else None
-        start = build(splits.train, settings, lesson.column if lesson else None)
+        settings = settled(settings, splits.train)
+        unlabelled = _unlabelled(splits, settings)
+        lesson = lesson_for(splits, settings, unlabelled)
+        start = build(splits.train, settings, lesson.inputs if lesson else None, unlabelled)
         predictor = start.predictor
         if lesson:
             start = replace(start, targets=lesson.targets(predictor.labels))
@@ -65,8 +71,10 @@ class Fit:
         weights = row_weights(lesson.labelled if lesson else splits.train, predictor.labels, settings)
         if weights is not None:  # a teacher's own texts follow the labelled rows
             weights = np.pad(weights, (0, len(start.ids) - len(weights)), constant_values=1)
-        examples = Examples(start.ids.cut(model.config.max_tokens), start.targets, weights)
-        chosen = _by_recipe(predictor, examples, settings) | {
+        examples = Examples(start.ids_to_learn_from, start.targets, weights)
+        if model.config.mean_path:
+            fit_mean_path(model, examples.ids, examples.targets, weights)
+        chosen = _by_recipe(predictor, examples, settings, lesson) | {
             "eval_strategy": "epoch" if validation else "no",
             "save_strategy": "epoch" if checkpoints or watches_validation(settings) else "no",
         }
@@ -77,7 +85,9 @@ class Fit:
             *(f"{len(examples):,}", arguments.num_train_epochs, batch_size, device_note(settings, arguments.device)),
         )
         steps, metric = table_steps(model, settings, batch_size), NamedMetric.of(settings.metric, predictor.labels)
-        trainer = TextClfTrainer(predictor, arguments, examples, validation, steps, metric, title)
+        trainer = TextClfTrainer(
+            predictor, arguments, with_boilerplate(examples, model.config), validation, steps, metric, title
+        )
         for callback in callbacks:
             trainer.add_callback(callback)
         return cls(start, trainer, lesson)
@@ -91,15 +101,24 @@ class Fit:
         model = self.trainer.accelerator.unwrap_model(self.predictor.model, keep_fp32_wrapper=False).eval()
         if not all(weights.isfinite().all() for weights in model.parameters()):
             raise UserError("The weights became NaN. Lower learning_rate, and train again with --overwrite.")
+        model.config.path_weights = usual_path_weights(model.config)
 
 
 def examples_of(predictor: Predictor, data: LabelledData) -> Examples:
     return Examples(predictor.encoder.encode_all(data.inputs), predictor.labels.encode(data))
 
 
-def _by_recipe(predictor: Predictor, examples: Examples, settings: Settings) -> dict[str, Any]:
+def _unlabelled(splits: Splits, settings: Settings) -> Any:
+    if settings.unlabelled is None:
+        return None
+    return load_unlabelled(settings.unlabelled, settings, splits.train.has_pairs)
+
+
+def _by_recipe(predictor: Predictor, examples: Examples, settings: Settings, lesson: Lesson | None) -> dict[str, Any]:
     rows, tokens = len(examples), int(examples.ids.lengths.sum())
     pace = recipe.pace(predictor.model.config)
+    if lesson and lesson.repeats > 1:
+        pace = replace(pace, epochs=recipe.TAUGHT_EPOCHS)
     batch_size = settings.batch_size or recipe.batch_size(rows, tokens)
     return {
         "learning_rate": pace.learning_rate * min(recipe.step_share(batch_size), 1),

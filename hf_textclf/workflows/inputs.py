@@ -10,8 +10,8 @@ from hf_textclf.data.columns import NoLabelsError
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.loading import Splits, load_splits
 from hf_textclf.data.splitting import split_validation
-from hf_textclf.distillation.lesson import labelled_by_teacher
-from hf_textclf.text.tokenizing import chunks
+from hf_textclf.distillation.lesson import texts_of
+from hf_textclf.distillation.taught import labelled_by_teacher
 from hf_textclf.training import recipe
 from hf_textclf.training.arguments import watches_validation
 from hf_textclf.training.building import load_unlabelled
@@ -68,8 +68,8 @@ def identity(splits: Splits, settings: Settings) -> dict[str, Any]:
     record |= {f"{name} data": data.fingerprint() for name, data in used.items() if data}
     if settings.unlabelled is not None:
         digest = xxhash.xxh3_128()
-        for chunk in chunks(load_unlabelled(settings.unlabelled, settings)):
-            digest.update("".join(f"{text}\0" for text in chunk.to_pylist()).encode())
+        for text in texts_of(load_unlabelled(settings.unlabelled, settings, splits.train.has_pairs)):
+            digest.update(f"{text}\0".encode())
         record["unlabelled data"] = digest.hexdigest()
     return record
 

@@ -1,15 +1,19 @@
 import json
 
+import pyarrow as pa
 import pytest
+import torch
 from samples import CUES, QUICK, pairs, reviews, tiny_bert, write_csv
 from sklearn.metrics import f1_score
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_textclf import TextClassifier, UserError
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.loading import Splits
 from hf_textclf.distillation import cache
-from hf_textclf.distillation.augmenting import MASK, augmented
-from hf_textclf.distillation.lesson import Lesson, labelled_by_teacher
+from hf_textclf.distillation.augmenting import MASK, Alterations
+from hf_textclf.distillation.reading import IntegerLinear
+from hf_textclf.distillation.taught import TaughtLesson, labelled_by_teacher
 from hf_textclf.distillation.teacher import Teacher
 from hf_textclf.training.settings import Settings
 
@@ -63,15 +67,22 @@ def test_a_plain_encoder_is_fine_tuned_and_nothing_is_paid_for_twice(command, tm
 
 def test_held_out_texts_are_never_trained_on(trained):
     validation, test = from_lists(["The  STRIPES", "the"], ["zebra", "apple"]), from_lists(*HELD_OUT)
-    settings = Settings(teacher=str(trained()), unlabelled=[*HELD_OUT[0], "a new text"], augment=20)
-    texts = set(Lesson(Splits(from_lists(*FEW), validation, test), settings).texts)
+    settings, unlabelled = (
+        Settings(teacher=str(trained()), augment=20),
+        pa.chunked_array([[*HELD_OUT[0], "a new text"]]),
+    )
+    texts = set(TaughtLesson(Splits(from_lists(*FEW), validation, test), settings, unlabelled).inputs.to_pylist())
     assert {"a new text", "the orchard"} <= texts
     assert not texts & {"the stripes", "the", *HELD_OUT[0]}
 
 
 def test_augmented_copies_mask_crop_and_replace():
-    copies = list(augmented(["one two three four", "今天很好"], 100, seed=0))
-    assert copies == list(augmented(["one two three four", "今天很好"], 100, seed=0))
+    def made():
+        alterations = Alterations(["one"], replace_rate=0.15, mask_rate=0.1)
+        return [copy for text in ("one two three four", "今天很好") for copy in alterations.copies(text, 200, seed=0)]
+
+    copies = made()
+    assert copies == made()
     assert {"one two three four", "two three", f"one {MASK} three four", "今天很好", "天很"} <= set(copies)
     assert any(copy.count("one") > 1 for copy in copies)
 
@@ -94,3 +105,33 @@ def test_a_multi_label_teacher_keeps_its_own_thresholds(tmp_path):
     student = TextClassifier(**QUICK, teacher=tmp_path, augment=0).fit(*pairs(60, 5), validation=(texts, labels))
     truth, theirs = ([[name in row for name in CUES] for row in rows] for rows in (labels, expected))
     assert student.summary_.teacher["teacher"]["macro_f1"] == pytest.approx(f1_score(truth, theirs, average="macro"))
+
+
+def test_a_teacher_and_its_student_read_pairs(tmp_path):
+    texts, labels = reviews(45)
+    rows = list(zip(reviews(45, seed=2)[0][::-1], texts, strict=True))
+    teacher = tiny_bert(tmp_path, labels=list(CUES))
+    taught = student(teacher, unlabelled=[("the cider", "we saw stripes")], epochs=1).fit(rows, labels)
+    assert taught.model_.config.text_pairs
+    assert "token_type_ids" in taught.tokenizer_("the", "cider")
+    model, tokenizer = (
+        AutoModelForSequenceClassification.from_pretrained(teacher),
+        AutoTokenizer.from_pretrained(teacher),
+    )
+    expected = model(**tokenizer(*rows[0], return_tensors="pt")).logits.detach()
+    assert Teacher(str(teacher), "cpu").run(rows)[0] == pytest.approx(expected[0], abs=1e-3)
+
+
+def test_use_cpu_keeps_a_teacher_off_the_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    settings = Settings(teacher=str(tiny_bert(tmp_path, labels=list(CUES))), trainer={"use_cpu": True}, augment=0)
+    lesson = TaughtLesson(Splits(from_lists(*FEW)), settings, None)
+    lesson.teacher.run(["the cider"])
+    assert lesson.teacher.model.device.type == "cpu"
+
+
+def test_a_layer_in_integers_is_within_a_hundredth_of_the_true_one():
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(64, 32), torch.randn(3, 5, 64) * torch.tensor([1e-2, 1, 100])[:, None, None]
+    errors = (IntegerLinear(layer)(inputs) - layer(inputs)).norm(dim=2) / layer(inputs).norm(dim=2)
+    assert errors.max() < 0.015

@@ -1,17 +1,16 @@
 import pytest
 import torch
 from samples import QUICK, reviews, tiny_bert
-from tokenizers import Tokenizer, models, pre_tokenizers
 from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
 
 from hf_textclf import TextClassifier, UserError, build_model
 from hf_textclf.embeddings import sources
-from hf_textclf.text.pruning import prune
+from hf_textclf.embeddings.encoders import principal_components
 from hf_textclf.text.scripts import detect_language
 
 ENGLISH = ["the crisp cider", "we saw stripes", "it was cider", "the savanna today"], ["a", "b", "a", "b"]
-SEGMENTED = ["今天 苹果 很 好吃", "斑马 今天 很 快", "苹果 好吃", "斑马 奔跑"], ["a", "b", "a", "b"]
+SEGMENTED = ["今天 苹果 很 好吃", "斑马 今天 很 快", "苹果 好吃", "今天 苹果 好吃"], ["a", "b", "a", "b"]
 
 
 @pytest.fixture(scope="module")
@@ -48,17 +47,19 @@ def test_auto_never_switches_silently(monkeypatch):
         build_model(*ENGLISH)
 
 
-def test_an_encoders_table_is_reduced_to_its_principal_components(bert):
+def test_a_wide_table_is_reduced_to_its_principal_components(bert):
     table = AutoModel.from_pretrained(bert).get_input_embeddings().weight.detach()
     left, strengths, _ = torch.linalg.svd(table - table.mean(0), full_matrices=False)
-    reduced = build_model(*ENGLISH, embeddings=bert, embedding_dim=5)[0].get_input_embeddings().weight
-    assert_close(reduced.abs(), (left * strengths)[:, :5].abs(), atol=1e-4, rtol=0)
+    assert_close(principal_components(table, 5).abs(), (left * strengths)[:, :5].abs(), atol=1e-4, rtol=0)
+    assert build_model(*ENGLISH, embeddings=bert, embedding_dim=5)[0].get_input_embeddings().weight.shape[1] == 5
 
 
 def test_attention_starts_as_the_encoders_first_layers(bert):
     model, tokenizer = build_model(*ENGLISH, model="attention", embeddings=bert, num_hidden_layers=1)
     ids = tokenizer("we saw the crisp cider", return_tensors="pt")["input_ids"]
-    theirs = AutoModel.from_pretrained(bert)(ids, position_ids=torch.arange(1, 6)[None], output_hidden_states=True)
+    their_ids = AutoTokenizer.from_pretrained(bert)("we saw the crisp cider", return_tensors="pt")["input_ids"][:, 1:-1]
+    encoder = AutoModel.from_pretrained(bert)
+    theirs = encoder(their_ids, position_ids=torch.arange(1, 6)[None], output_hidden_states=True)
     assert_close(model.eval().base_model(ids).last_hidden_state, theirs.hidden_states[1])
 
 
@@ -74,20 +75,10 @@ def test_raw_chinese_is_read_by_character():
 
 
 def test_word2vec_learns_from_the_unlabelled_texts_too():
-    settings = QUICK | {"embeddings": "word2vec", "unlabelled": ["the perry was crisp"] * 5}
+    settings = QUICK | {"embeddings": "word2vec", "unlabelled": ["the perry was crisp", "a perry", "we saw perry"]}
     classifier = TextClassifier(**settings).fit(*reviews())
     assert classifier.tokenizer_.tokenize("perry") == ["perry"]
     assert classifier.score(*reviews(30, seed=1)) > 0.9
-
-
-def test_pruning_keeps_the_datas_script_and_its_reading():
-    tokens = ["<unk>", "▁", "▁中文", "▁нет", "▁мир", "▁кот", "▁да", *"мирда", "中"]
-    backend = Tokenizer(models.Unigram([(token, -1.0 - index) for index, token in enumerate(tokens)], unk_id=0))
-    backend.pre_tokenizer = pre_tokenizers.Metaspace()
-    backend.add_special_tokens(["<unk>", "<mask>"])
-    pruned, kept = prune(backend, ["да мир"], limit=11)
-    assert set(pruned.get_vocab()) == {"<unk>", "<mask>", "▁", "▁да", "▁мир", "▁нет", *"мирда"}
-    assert [kept[index] for index in pruned.encode("мир да нет").ids] == backend.encode("мир да нет").ids
 
 
 def test_other_scripts_without_spaces_are_read_by_character():

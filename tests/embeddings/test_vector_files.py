@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from hf_textclf import UserError, build_model
 from hf_textclf.embeddings.vector_files import VectorFile
 
-TEXTS, LABELS = ["The cat sat", "the dog ran", "a cat ran", "a dog sat"], ["cat", "dog", "cat", "dog"]
+TEXTS, LABELS = ["The cat sat", "the cat ran", "a cat ran", "a dog sat"], ["cat", "dog", "cat", "dog"]
 
 
 def vectors_of(words):
@@ -84,7 +84,7 @@ def test_odd_rows_are_counted_and_unseen_words_stay_usable(tmp_path, caplog):
         "skipped 3 rows that the tokenizer would split",
         "skipped 1 rows whose word",
         "2 of the data's 6",
-        "33.3%",
+        "41.7%",
     ):
         assert note in caplog.text
 

@@ -16,7 +16,7 @@ def test_going_on_from_a_model(trained):
     two_classes = zip(*(row for row in zip(texts, labels, strict=True) if row[1] != "apple"), strict=True)
     same = TextClassifier(**still).fit(*map(list, two_classes))
     assert same.classes_.tolist() == old.classes_.tolist()
-    assert same.model_.config.path_weights is None
+    assert same.model_.config.path_weights == [0.65, 0.35]  # the usual blend, not the old model's
 
     renamed = TextClassifier(**still).fit(*reviews(names=["horse", "apple", "mango"]))
     assert renamed.classes_.tolist() == ["apple", "horse", "mango"]

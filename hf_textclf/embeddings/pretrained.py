@@ -1,0 +1,84 @@
+"""Other people's models: getting their files, and keeping an encoder at hand between the fits of a run."""
+
+import json
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import torch
+from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer
+from transformers import AutoModel, AutoTokenizer
+
+from hf_textclf.errors import explained
+from hf_textclf.text.vocabulary import INSIDE
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# So that the same data gives the same model next year.
+REVISIONS = {
+    MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL_MINILM: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+_FILES = ["config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.codes"]
+_WORD_START = "▁"  # SentencePiece's
+
+
+def local_folder(source: str) -> Path:
+    """Given a Hub id whose repository lacks safetensors, transformers would open a pull request there to add them."""
+    if (path := Path(source).expanduser()).is_dir():
+        return path
+    return Path(snapshot_download(source, revision=REVISIONS.get(source), allow_patterns=_FILES, ignore_patterns="*/*"))
+
+
+def public_name(source: str) -> str:
+    """Never a path, since it is saved with the model."""
+    return path.resolve().name if (path := Path(source).expanduser()).is_dir() else source
+
+
+class Encoder:
+    def __init__(self, source: str) -> None:
+        self.name = public_name(source)
+        remedy = "Check the id and the connection, or train without a download: --embeddings random"
+        with explained(f"The encoder {source} cannot be loaded", remedy):
+            self.folder = local_folder(source)
+            self.tokenizer = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+            self.model = self.loaded_as(torch.float32)
+            self._description = self.tokenizer.backend_tokenizer.to_str()
+        self.table = self.model.get_input_embeddings().weight.detach()
+
+    def loaded_as(self, dtype: torch.dtype) -> torch.nn.Module:
+        with torch.random.fork_rng(devices=[]):  # a missing pooler is drawn at random
+            return AutoModel.from_pretrained(self.folder, trust_remote_code=False, use_safetensors=True, dtype=dtype)
+
+    @cached_property
+    def backend(self) -> Tokenizer:
+        """Its tokenizer without [CLS] and [SEP], which only dilute a short text here."""
+        backend = Tokenizer.from_str(self._description)
+        backend.post_processor = None
+        backend.no_padding()
+        backend.no_truncation()
+        return backend
+
+    @cached_property
+    def pieces(self) -> dict[str, int]:
+        """Its tokens and their ids, commonest first, as WordPiece spells them. Empty for BPE, which has merges."""
+        model = json.loads(self._description)["model"]
+        if model["type"] == "WordPiece" and model["continuing_subword_prefix"] == INSIDE:
+            return dict(sorted(model["vocab"].items(), key=lambda piece: piece[1]))
+        if model["type"] != "Unigram":
+            return {}
+        pieces: dict[str, int] = {}
+        for index, (token, _) in enumerate(model["vocab"]):
+            # In lower case, "Good" and "good" learn from each other, and twice as many words fit the vocabulary.
+            pieces.setdefault((token[1:] if token.startswith(_WORD_START) else INSIDE + token).lower(), index)
+        return pieces
+
+
+def load_encoder(source: str) -> Encoder:
+    files = sorted(Path(source).expanduser().glob("*"))  # a folder may be written anew between runs
+    return _kept(source, tuple(file.stat().st_mtime_ns for file in files))
+
+
+@lru_cache(1)
+def _kept(source: str, versions: tuple[int, ...]) -> Encoder:
+    return Encoder(source)
