@@ -13,7 +13,8 @@ from huggingface_hub.utils import validate_repo_id
 from hf_textclf.errors import UserError, explained, one_line
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.saving import write_model
-from hf_textclf.storage.summary import SUMMARY_NAME, Summary
+from hf_textclf.storage.layout import EXTRA_TOKENS, SUMMARY_NAME
+from hf_textclf.storage.summary import Summary
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +47,8 @@ def push_model(
         changes: list[CommitOperationAdd | CommitOperationDelete] = [
             CommitOperationAdd(path.name, path) for path in sorted(Path(scratch).iterdir())
         ]
-        if not summary and any(file.rfilename == SUMMARY_NAME for file in repository.siblings or []):
-            changes.append(CommitOperationDelete(SUMMARY_NAME))  # it describes the model that is being replaced
+        outdated = {*EXTRA_TOKENS} if summary else {*EXTRA_TOKENS, SUMMARY_NAME}  # of the model that is being replaced
+        changes += map(CommitOperationDelete, outdated & {file.rfilename for file in repository.siblings or []})
         # One commit, which upload_folder does not promise, so that no reader meets a mixture of two models.
         with _hub_errors(repo_id):
             api.create_commit(repo_id, changes, commit_message=f"Upload {type(predictor.readonly_model).__name__}")

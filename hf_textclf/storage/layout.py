@@ -8,4 +8,6 @@ SUMMARY_NAME = "training_summary.json"
 CARD_NAME = "README.md"
 
 NEEDED = (CONFIG_NAME, TOKENIZER_NAME, TOKENIZER_CONFIG_NAME, WEIGHTS_NAME)
+# transformers would add the tokens in these to any tokenizer that it finds beside them.
+EXTRA_TOKENS = ("special_tokens_map.json", "added_tokens.json")
 MODEL_TYPE_PREFIX = "textclf_"

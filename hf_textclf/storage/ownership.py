@@ -9,13 +9,19 @@ from typing import Any
 
 from hf_textclf import models
 from hf_textclf.errors import UserError
-from hf_textclf.storage.layout import CARD_NAME, CONFIG_NAME, MODEL_TYPE_PREFIX, NEEDED, SUMMARY_NAME, WEIGHTS_NAME
+from hf_textclf.storage.layout import (
+    CARD_NAME,
+    CONFIG_NAME,
+    EXTRA_TOKENS,
+    MODEL_TYPE_PREFIX,
+    NEEDED,
+    SUMMARY_NAME,
+    WEIGHTS_NAME,
+)
 from hf_textclf.storage.summary import Summary
 
 # While one model replaces another, this file lists the files of both. A killed process leaves it behind.
 JOURNAL_NAME = ".hf-textclf-replacing"
-# transformers would add the tokens in these to any tokenizer that it finds beside them.
-_EXTRA_TOKENS = ("special_tokens_map.json", "added_tokens.json")
 _COMMENTS = {CARD_NAME: "<!-- {} -->", "best_settings.yaml": "# {}"}
 _PAGE_NAME, _PAGE_MARK = "report.html", '<meta name="generator" content="hf-textclf">'
 
@@ -26,7 +32,7 @@ def check_replaceable(folder: Path, overwrite: bool = False) -> None:
     if kind and not overwrite and not (kind.startswith(MODEL_TYPE_PREFIX) and not _is_export(folder)):
         other = "an ONNX export" if _is_export(folder) else f"a {kind} model"
         raise UserError(f"{folder} holds {other}, which would be lost. Give another folder.")
-    for name in sorted({*NEEDED, *_EXTRA_TOKENS, SUMMARY_NAME, *_package_code()} - model_files(folder)):
+    for name in sorted({*NEEDED, *EXTRA_TOKENS, SUMMARY_NAME, *_package_code()} - model_files(folder)):
         if (folder / name).exists():
             raise UserError(
                 f"The {name} in {folder} is in the way of the model's files. Move it, or give another folder."
@@ -37,7 +43,7 @@ def model_files(folder: Path) -> set[str]:
     """The names of the files that belong to the model in the folder, or describe it."""
     names = set(_text(folder / JOURNAL_NAME).splitlines())
     if "model_type" in _config(folder):
-        names |= {*NEEDED, *_EXTRA_TOKENS, *(["model.onnx"] if _is_export(folder) else [])}
+        names |= {*NEEDED, *EXTRA_TOKENS, *(["model.onnx"] if _is_export(folder) else [])}
         names |= _code_files(folder)
     with suppress(OSError, TypeError, ValueError):
         names |= {SUMMARY_NAME} if Summary.load(folder) else set()

@@ -74,10 +74,12 @@ def test_an_existing_private_repository_stays_private(hub, command, trained):
     assert {"notes.txt", "config.json"} < set(hub.repositories["me/model"].files)
 
 
-def test_a_new_model_does_not_inherit_the_old_summary(hub, classifier):
+def test_a_new_model_does_not_inherit_the_old_summary_or_tokens(hub, classifier):
     classifier.push_to_hub("me/model")
+    hub.repositories["me/model"].files["special_tokens_map.json"] = b'{"cls_token": "[CLS]"}'
     classifier.summary_ = None
     classifier.push_to_hub("me/model")
+    assert "special_tokens_map.json" not in hub.repositories["me/model"].files
     assert assert_pulls("me/model", classifier).summary_ is None
 
 
