@@ -82,7 +82,7 @@ def _compiled(kernel: FunctionType, signature: tuple[Any, ...]) -> Callable[...,
 
 
 def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
-    """`compile` would find it too, but first imports all of numba's compiler, and SciPy: a third of a command's time."""
+    """`compile` would find it too, but first imports numba's whole compiler and SciPy: a third of a short run."""
     rtsys.initialize(dispatcher.targetctx)
     return dispatcher._cache._load_overload(signature, dispatcher.targetctx) if dispatcher.stats.cache_path else None
 

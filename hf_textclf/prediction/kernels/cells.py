@@ -67,10 +67,10 @@ def room_for_steps(cell: Cell) -> Any:
 
 
 @part
-def step(cell: Cell, rows: np.ndarray, steps: np.ndarray, token: int, state: np.ndarray, room: Any) -> None:
+def step(cell: Cell, rows: np.ndarray, steps: np.ndarray, token: int, state: np.ndarray, room: Any, turn: int) -> None:
     """Moves `state`, [h ; c], on by one token."""
     inputs, from_h = room
-    transform_one(cell.recurrence, state, inputs, from_h)
+    transform_one(cell.recurrence, state, inputs, from_h, turn)
     size, source = cell.size, (cell, rows, steps, token)
     for at in range(0, size, WIDTH):
         first = _from_x(source, at) + load(from_h, at, WIDTH)

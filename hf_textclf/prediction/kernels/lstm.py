@@ -38,6 +38,6 @@ class LSTM(NamedTuple):
             cell = self.cells[backwards]
             state, so_far = np.zeros(2 * cell.size, np.float32), start_pooling(self.pooling, cell.size)
             for at in range(len(ids)):
-                step(cell, self.rows, self.steps, ids[-1 - at if backwards else at], state, room)
+                step(cell, self.rows, self.steps, ids[-1 - at if backwards else at], state, room, at)
                 add_state(self.pooling, state, so_far)
             finish_pooling(self.pooling, so_far, len(ids), pooled[backwards * cell.size :])

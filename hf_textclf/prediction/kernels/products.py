@@ -48,18 +48,21 @@ def quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at
 
 
 @helper
-def transform_one(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray) -> None:
-    """out = W x + b. Its time is that of reading the weights."""
+def transform_one(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray, turn: int) -> None:
+    """out = W x + b. Reading W takes the time, so each turn starts where the last ended, in the nearest cache."""
     integers, pairs, _ = room
-    depth = layer.pairs.shape[1]
-    step = quantise(x, 0, 2 * depth, integers, 0)
-    for column in range(0, len(layer.bias), WIDTH):
+    blocks, depth = layer.pairs.shape[:2]
+    step, direction = quantise(x, 0, 2 * depth, integers, 0), 1 if turn & 1 else -1
+    block, first_pair = (0, 0) if turn & 1 else (blocks - 1, depth - 2)
+    for _ in range(blocks):
         even = odd = filled(np.int32(0), WIDTH)  # two sums, so that neither waits for the last addition
-        for pair in range(0, depth, 2):
-            at = column * depth + pair * WIDTH
+        for count in range(depth // 2):
+            pair = first_pair + 2 * direction * count
+            at = (block * depth + pair) * WIDTH
             even = even + product(pairs[np.uint64(pair)], load(layer.pairs, at, WIDTH))
             odd = odd + product(pairs[np.uint64(pair + 1)], load(layer.pairs, at + WIDTH, WIDTH))
-        store(out, column, _scaled(layer, column, even + odd, step))
+        store(out, block * WIDTH, _scaled(layer, block * WIDTH, even + odd, step))
+        block += direction
 
 
 @part

@@ -66,7 +66,7 @@ def _read(rcnn: RCNN, backwards: bool, words: np.ndarray, state: np.ndarray, roo
     for count in range(len(words)):
         at = len(words) - 1 - count if backwards else count
         _copy(state, contexts, (2 * at + backwards) * cell.size, cell.size)
-        step(cell, rcnn.rows, rcnn.steps, words[at], state, room)
+        step(cell, rcnn.rows, rcnn.steps, words[at], state, room, count)
 
 
 @helper
