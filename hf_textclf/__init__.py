@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from .models.lstm import TextLSTMConfig, TextLSTMForSequenceClassification, TextLSTMModel
     from .models.rcnn import TextRCNNConfig, TextRCNNForSequenceClassification, TextRCNNModel
     from .prediction.predictor import Predictor
+    from .publishing.compressing import compress
     from .training.building import build_model
+    from .workflows.audit import audit
+    from .workflows.compare import compare
 
 __all__ = [
     "Predictor",
@@ -31,7 +34,10 @@ __all__ = [
     "TextRCNNForSequenceClassification",
     "TextRCNNModel",
     "UserError",
+    "audit",
     "build_model",
+    "compare",
+    "compress",
 ]
 
 # Imported on first use, so that predicting starts without torch, transformers or scikit-learn.
@@ -41,6 +47,7 @@ _LAZY = {
     "build_model": ".training.building",
     "audit": ".workflows.audit",
     "compare": ".workflows.compare",
+    "compress": ".publishing.compressing",
 } | {
     f"Text{family}{part}": f".models.{family.lower()}"
     for family in ("CNN", "LSTM", "RCNN", "Attention")

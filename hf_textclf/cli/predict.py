@@ -47,9 +47,6 @@ def main(given: argparse.Namespace) -> None:
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
     atexit.register(gc.freeze)  # or Python spends a sixth of a short run collecting garbage as it exits
-    output = Path(given.output).expanduser() if given.output else None
-    if output and not given.overwrite:
-        check_replaceable(output, given.file)
     predictor = Predictor.from_pretrained(given.model, revision=given.revision)
     if given.text_pair and not predictor.config.text_pairs:
         raise UserError("This model reads single texts. Leave out --text-pair.")
@@ -57,12 +54,8 @@ def main(given: argparse.Namespace) -> None:
         raise UserError("This model compares two texts. Give one --text-pair for each --text.")
     options = read_options(given, predictor.summary.columns if predictor.summary else None)
     shown = given.top_k, given.min_score
-    if output:
-        from hf_textclf.data.writing import write_tables
-
-        write_tables(output, (beside(table, found, *shown) for table, found in _scored(predictor, given, options)))
-        remember(output)
-        logger.info("Wrote %s.", given.output)
+    if given.output:
+        _write(given, (beside(table, found, *shown) for table, found in _scored(predictor, given, options)))
     elif given.text:
         _print_rows(predictor.score(_typed(given)).rows(*shown))
     elif given.file in (None, "-") and (arriving := arriving_texts(sys.stdin.buffer, options)):
@@ -71,6 +64,20 @@ def main(given: argparse.Namespace) -> None:
     else:
         for _, found in _scored(predictor, given, options):
             _print(_lines(found.table(*shown)))
+
+
+def _write(given: argparse.Namespace, tables: Iterator["pa.Table"]) -> None:
+    from hf_textclf.data.writing import check_output, write_tables
+
+    def unless_in_the_way() -> Iterator["pa.Table"]:
+        check_replaceable(output, given.file)
+        yield from tables
+        check_replaceable(output, given.file)  # it may have been edited during a long run
+
+    output = check_output(given.output)
+    write_tables(output, tables if given.overwrite else unless_in_the_way())
+    remember(output)
+    logger.info("Wrote %s.", given.output)
 
 
 def _typed(given: argparse.Namespace) -> dict[str, list[str]]:

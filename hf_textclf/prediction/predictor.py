@@ -62,24 +62,26 @@ class Predictor:
         device: str = "cpu",
     ) -> "Predictor":
         """From a folder or a Hub id. `threads=None` is all that the process may use. `exact` is torch in float32."""
-        predictor = cls.from_saved(open_model(source, revision, token), threads, exact or str(device) != "cpu")
-        if str(device) != "cpu":
-            predictor.model.to(device)  # type: ignore[arg-type]
-        return predictor
+        return cls.from_saved(open_model(source, revision, token), threads, exact, device)
 
     @classmethod
-    def from_saved(cls, saved: SavedModel, threads: int | None = None, exact: bool = False) -> "Predictor":
+    def from_saved(
+        cls, saved: SavedModel, threads: int | None = None, exact: bool = False, device: str = "cpu"
+    ) -> "Predictor":
         predictor = cls(SavedEncoder(saved), threads, exact)
         predictor.saved, predictor.summary = saved, saved.summary
         with explained(f"The weights in {saved.source} do not match its config.json", REMEDY):
             config = predictor._config = _plain_config(saved.config)
             tables = None
-            if not exact and has_kernel(config):
+            if not exact and str(device) == "cpu" and has_kernel(config):
                 tables = cached_tables(saved, lambda: model_tables(saved.weights(), config))
         if tables:
             predictor._compiled = CompiledModel(predictor.encoder, *tables, config)
-        else:
+        elif str(device) == "cpu":
             predictor._loaded()
+        else:
+            with explained(f"The device {device} cannot be used", "Give one that torch has here, such as cpu"):
+                predictor.model.to(device)  # type: ignore[arg-type]
         return predictor
 
     @classmethod
@@ -231,7 +233,7 @@ class Predictor:
         return side_by_side(compiled.score_ids, shares, 1 if len(shares) == 1 else self.threads or usable_cpus())
 
     def _run_torch(self, ids: TokenIds, pick: Any) -> list[np.ndarray]:
-        return _torch_route().run(self.readonly_model, ids, self.threads or usable_cpus(), pick)
+        return _torch_route().run(self.readonly_model, ids, self.threads or usable_cpus(), self.exact, pick)
 
 
 def _torch_route() -> ModuleType:

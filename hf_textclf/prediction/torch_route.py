@@ -11,8 +11,7 @@ import xxhash
 
 from hf_textclf.text.token_ids import TokenIds
 
-TOKENS_PER_BATCH = {"cpu": 8192}
-_TOKENS_PER_BATCH_ON_AN_ACCELERATOR = 131_072
+TOKENS_PER_BATCH = 65_536
 
 
 @contextmanager
@@ -32,23 +31,25 @@ def own_thread(threads: int | None) -> Iterator[ThreadPoolExecutor]:
         torch.set_num_threads(usual)  # the last value set is also the default for new threads
 
 
-def run(model: Any, ids: TokenIds, threads: int, pick: Callable[[Any], Any]) -> list[np.ndarray]:
+def run(model: Any, ids: TokenIds, threads: int, exact: bool, pick: Callable[[Any], Any]) -> list[np.ndarray]:
     """Runs the model over at least one text, and gathers the tensors that `pick` takes from each batch's scores."""
     if model.training:
         model.eval()
-    ids, device = ids.cut(model.config.max_tokens), model.device
-    batches = list(ids.rows_by_length(TOKENS_PER_BATCH.get(device.type, _TOKENS_PER_BATCH_ON_AN_ACCELERATOR)))
+    ids, device, cuda = ids.cut(model.config.max_tokens), model.device, model.device.type == "cuda"
+    batches = list(ids.rows_by_length(TOKENS_PER_BATCH))
 
     @torch.inference_mode()
-    def score(rows: np.ndarray) -> list[np.ndarray]:
-        inputs = {name: torch.from_numpy(array).to(device) for name, array in ids.padded(rows).items()}
-        return list(map(_to_numpy, pick(model.scores(**inputs))))
+    def score(rows: np.ndarray) -> Any:
+        inputs = {name: torch.from_numpy(each).to(device, non_blocking=cuda) for name, each in ids.padded(rows).items()}
+        with torch.autocast("cuda", torch.float16, enabled=cuda and not exact):
+            return pick(model.scores(**inputs))
 
     with own_thread(threads) as pool:
-        results = list(pool.map(score, batches))
+        scored = list(pool.map(score, batches))  # a GPU works on without being waited for
+        results = pool.submit(lambda: [_to_numpy(torch.cat(parts)) for parts in zip(*scored, strict=True)]).result()
     places = np.empty(len(ids), np.int64)
     places[np.concatenate(batches)] = np.arange(len(ids))
-    return [np.concatenate(parts).take(places, axis=0) for parts in zip(*results, strict=True)]
+    return [result.take(places, axis=0) for result in results]
 
 
 def is_plain(model: Any) -> bool:
