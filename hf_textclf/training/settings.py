@@ -51,7 +51,7 @@ class Settings:
     unlabelled: Any = _setting(None, "more texts to learn from, without labels")  # noqa: RUF009
     teacher: str | None = _setting(None, "learn from this sequence classifier, or from this encoder once fine-tuned")
     teacher_labels: str | None = _setting(None, "the data's name for each of the teacher's: LABEL_0=bad,LABEL_1=good")
-    augment: int | None = _setting(None, "altered copies of each training text for the teacher to label")
+    augment: int | None = _setting(None, "altered copies of each text for the teacher or encoder to label")
     ngrams: bool = _setting(True, "add the n-gram path (default: true)")
     pretrained_layers: bool | None = _setting(None, "start the attention family from the encoder's first layers")
     max_vocabulary: int | None = _setting(None, "the most tokens in the vocabulary")
