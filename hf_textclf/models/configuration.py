@@ -22,7 +22,7 @@ class TextClfConfig(PreTrainedConfig):
     pad_token_id: int | None = 0
     unk_token_id: int | None = None
     vocabulary_mark: str | None = None  # tells this model's tokenizer from another of the same size
-    max_tokens: int | None = 4096  # None reads a text whole
+    max_tokens: int | None = None  # None reads a text whole
     text_pairs: bool = False
     fast_layers: bool = True  # where the package is imported; False always runs the definitions
 

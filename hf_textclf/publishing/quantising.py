@@ -75,7 +75,7 @@ def _prepared(name: str, weight: np.ndarray, sensitivity: Sensitivity) -> Matrix
     if name == _TOKEN_SCORES:
         return Matrix(weight, sensitivity.of_weights[name] / weight.shape[1] * sensitivity.token_shares, shape)
     # A row of zeros, as of an n-gram that no text has, costs nothing, so the others share the sensitivity.
-    each = sensitivity.of_weights[name] / max(np.count_nonzero(weight), 1)
+    each = sensitivity.of_weights[name] / max(int(np.count_nonzero(weight)), 1)
     return Matrix(weight.reshape(len(weight), -1), np.array([each]), shape)
 
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
@@ -135,7 +136,7 @@ class TextClfTrainer(Trainer):
         """Every process scores all the rows, which is quick and leaves nothing to gather."""
         self._check_last_loss()
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in self._figures(dataloader).items()}
-        return EvalLoopOutput((), None, metrics, len(dataloader))
+        return EvalLoopOutput(np.empty(0), None, metrics, len(dataloader))
 
     def _figures(self, examples: Examples) -> dict[str, float]:
         """The one that matters most comes first."""

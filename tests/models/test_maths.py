@@ -72,7 +72,7 @@ def test_text_past_the_limit_is_cut_from_the_end(family):
 @pytest.mark.parametrize("family", ["cnn", "lstm", "rcnn"])
 @torch.no_grad()
 def test_a_long_text_is_read_whole(family):
-    model, start = tiny_model(family, max_tokens=None), torch.full((1, 5000), 2)
+    model, start = tiny_model(family), torch.full((1, 5000), 2)
     assert not torch.allclose(model(start).logits, model(torch.cat([start, torch.arange(3, 40)[None]], 1)).logits)
 
 
