@@ -21,7 +21,6 @@ class Tokens(NamedTuple):
 
     @classmethod
     def embedded(cls, model: TextClfModel, ids: Tensor, layout: Layout) -> "Tokens":
-        """Embedding dropout draws one mask for each distinct token, where the definition has one for each position."""
         lengths = layout.lengths
         width = int(lengths.max())
         distinct, rows = ids[:, :width].unique(return_inverse=True)

@@ -44,6 +44,22 @@ class TokenEmbedding(nn.Embedding):
             self.static = torch.cat([self.static, self.weight.detach()[len(self.static) :]])[: len(self.weight)]
 
 
+class FeatureDropout(nn.Dropout):
+    """Drops the same features wherever a token recurs in a batch, so that two texts still agree on a shared word."""
+
+    def __init__(self, config: TextClfConfig) -> None:
+        super().__init__(config.embedding_dropout)
+        self.config = config
+
+    def forward(self, words: Tensor, ids: Tensor | None) -> Tensor:  # type: ignore[override]
+        if ids is None or not self.training or not self.p:
+            return super().forward(words)
+        masks = super().forward(torch.ones_like(words)).flatten(0, 1)
+        places = torch.arange(len(masks), device=ids.device)
+        last_place = places.new_zeros(self.config.vocab_size).scatter_reduce(0, ids.flatten(), places, "amax")
+        return words * masks[last_place[ids]]
+
+
 class WordDropout(nn.Dropout):
     """Replaces whole words with zero vectors (Iyyer et al. 2015), and leaves the others at their size."""
 

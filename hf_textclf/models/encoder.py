@@ -9,7 +9,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import can_return_tuple
 
 from .configuration import TextClfConfig
-from .embedding import TokenEmbedding, WordDropout
+from .embedding import FeatureDropout, TokenEmbedding, WordDropout
 from .layout import Layout
 from .pretrained import TextClfPreTrainedModel
 
@@ -25,7 +25,7 @@ class TextClfModel(TextClfPreTrainedModel):
     def __init__(self, config: TextClfConfig) -> None:
         super().__init__(config)
         self.embeddings: nn.Module = TokenEmbedding(config)
-        self.embedding_dropout = nn.Dropout(config.embedding_dropout)
+        self.embedding_dropout = FeatureDropout(config)
         self.word_dropout = WordDropout(config.word_dropout)
 
     def encode(self, words: Tensor, lengths: Tensor) -> Encoding:
@@ -47,12 +47,13 @@ class TextClfModel(TextClfPreTrainedModel):
         output_attentions: bool | None = None,
     ) -> BaseModelOutputWithPooling:
         """States stand at the input's own positions. A pair's `pooler_output` is its two vectors, end to end."""
+        ids = None if input_ids is None else input_ids.long()  # a tokenizer gives floats if every text is empty
         if inputs_embeds is None:
-            if input_ids is None:
+            if ids is None:
                 raise ValueError("Pass input_ids or inputs_embeds")
-            inputs_embeds = self.embeddings(input_ids.long())  # a tokenizer gives floats if every text is empty
+            inputs_embeds = self.embeddings(ids)
         layout, shape = Layout.of(self.config, inputs_embeds, attention_mask, token_type_ids), inputs_embeds.shape
-        words = self.word_dropout(self.embedding_dropout(layout.arrange(inputs_embeds)))
+        words = layout.arrange(self.word_dropout(self.embedding_dropout(inputs_embeds, ids)))
         pooled, states = self.encode(words, layout.lengths)
 
         outputs: dict[str, Any] = {"last_hidden_state": layout.restore(states[-1], shape)}

@@ -58,6 +58,15 @@ def test_nothing_outlives_a_change_to_the_weights(family):
     assert_close(after, model(**inputs).logits, **CLOSE)
 
 
+@pytest.mark.parametrize("fast_layers", [False, True])
+def test_a_token_loses_the_same_features_throughout_a_batch(fast_layers):
+    model = tiny_model("cnn", embedding_dropout=0.5, fast_layers=fast_layers)
+    ids = torch.tensor([[3, 4, 5], [9, 3, 7], [3, 4, 5]])
+    whole, dropped = model(ids).logits, model.train()(ids).logits
+    assert_close(dropped[0], dropped[2])
+    assert not torch.allclose(dropped, whole)
+
+
 @every_family
 def test_they_train_in_bfloat16(family):
     model, inputs = tiny_model(family).train(), padded(random_texts([1, 9, 30] * 8))
