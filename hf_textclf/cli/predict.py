@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help=MODEL_HELP)
@@ -117,7 +115,9 @@ def _lines(ours: "pa.Table") -> bytes:
 
 
 def _print_rows(rows: list[dict[str, Any]]) -> None:
-    _print("".join(f"{_to_json(row)}\n" for row in rows).encode())
+    """One call of json.dumps for all the rows takes half the time of a call for each."""
+    start = f'{{"{next(iter(rows[0]))}"'
+    _print(f"{json.dumps(rows, ensure_ascii=False)[1:-1]}\n".replace(f"}}, {start}", f"}}\n{start}").encode())
 
 
 def _print(lines: bytes) -> None:

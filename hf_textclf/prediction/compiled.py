@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hf_textclf.errors import UserError
 from hf_textclf.prediction.kernels.attention import Attention, Layer
 from hf_textclf.prediction.kernels.cells import Cell
 from hf_textclf.prediction.kernels.classify import READABLE, TRUNCATED, UNCOVERED, classify_ids, classify_utf8
@@ -70,10 +71,11 @@ class CompiledModel:
     def __init__(self, encoder: TextEncoder, network: Any, head: Head, config: Any) -> None:
         self.encoder, self.network, self.head, self.config = encoder, network, head, config
         self.classes = np.array(label_space(config).names, object)
-        self._tokens, self._labels = encoder.tables, config.num_labels
-        if encoder.tables:
-            if largest_token(encoder.tables.trie) >= config.vocab_size:
-                raise ValueError("the tokenizer has tokens that the embedding lacks")
+        self._labels = config.num_labels
+        if encoder.tables and largest_token(encoder.tables.trie) >= config.vocab_size:
+            raise UserError("The tokenizer has tokens that the model lacks. Give the model its own tokenizer.")
+        self._tokens = encoder.tables if isinstance(network, CNN) else None  # for the one pass from bytes to logits
+        if self._tokens:
             examples = (b"", _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS)
             self._classify_utf8 = machine_code(classify_utf8, encoder.tables, network, head, *examples)
 
@@ -110,12 +112,12 @@ class CompiledModel:
         flat, starts, lengths = np.ascontiguousarray(texts.flat, np.int32), texts.starts, texts.lengths
         logits, flags = np.empty((len(ids), self._labels), np.float32), np.empty((3, len(ids)), bool)
         paths = np.empty((len(ids), *self.head.biases.shape), np.float32)
-        arrays = flat, starts.astype(np.int64), lengths.astype(np.int64), paths, logits, flags
+        arrays = flat, starts.astype(np.int64), lengths.astype(np.int64), lengths.argsort(), paths, logits, flags
         self.classify_ids(self.network, self.head, *arrays)
         return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED]), paths
 
     @cached_property
     def classify_ids(self) -> Callable[..., None]:
         ids, paths = np.zeros(0, np.int32), np.zeros((0, 0, 0), np.float32)
-        examples = ids, _NO_NUMBERS, _NO_NUMBERS, paths, _NO_LOGITS, _NO_FLAGS
+        examples = ids, _NO_NUMBERS, _NO_NUMBERS, _NO_NUMBERS, paths, _NO_LOGITS, _NO_FLAGS
         return machine_code(classify_ids, self.network, self.head, *examples)

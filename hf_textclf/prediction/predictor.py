@@ -77,6 +77,7 @@ class Predictor:
                 tables = cached_tables(saved, lambda: model_tables(saved.weights(), config))
         if tables:
             predictor._compiled = CompiledModel(predictor.encoder, *tables, config)
+            predictor.score([("", "") if config.text_pairs else ""])  # loads the machine code
         elif str(device) == "cpu":
             predictor._loaded()
         else:

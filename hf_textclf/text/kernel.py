@@ -4,9 +4,11 @@ A symbol is a normalised character, with the flag STARTS if it is the first of a
 """
 
 import json
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from hf_textclf.text.characters import (
     CHARACTER,
@@ -22,12 +24,9 @@ from hf_textclf.text.characters import (
     character_table,
     steps_of,
 )
-from hf_textclf.text.compiling import CACHE_LINE, allocating, helper, read_only
-from hf_textclf.text.lanes import prefetch
+from hf_textclf.text.compiling import allocating, helper, read_only
+from hf_textclf.text.lanes import prefetch_all
 from hf_textclf.text.trie import NONE, ROOT, build_trie, child, parent, token_at
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
 
 NOT_COVERED = -1  # in place of a text's length
 _END = STARTS | CHARACTER  # a symbol that starts a word and is in no token
@@ -44,18 +43,25 @@ class TokenTables(NamedTuple):
     word_prefix: int  # the character that Metaspace puts before each word, or 0
 
 
-def token_tables(backend: "Tokenizer") -> TokenTables | None:
+def token_tables(backend: Tokenizer) -> TokenTables | None:
     """None for a tokenizer that the kernel does not cover."""
     added = backend.get_added_tokens_decoder().values()
     if backend.num_special_tokens_to_add(False) or not all(t.special and backend.encode_special_tokens for t in added):
         return None
-    description = json.loads(backend.to_str())
+    return _tables(backend.to_str())
+
+
+@lru_cache(2)  # cross-validation asks for the same ones again and again
+def _tables(tokenizer_json: str) -> TokenTables | None:
+    description = json.loads(tokenizer_json)
     model, splitters = description["model"], steps_of(description["pre_tokenizer"])
     unigram = model["type"] == "Unigram" and not model.get("byte_fallback")
     prefix = splitters.pop()["replacement"] if unigram and splitters and _marks_every_word(splitters[-1]) else ""
     if unigram and model["unk_id"] is not None:
         unknown, scores = model["unk_id"], [score for _, score in model["vocab"]]
-        spellings = _unigram_spellings(backend, [token for token, _ in model["vocab"]], prefix)
+        spellings = _unigram_spellings(
+            Tokenizer.from_str(tokenizer_json), [token for token, _ in model["vocab"]], prefix
+        )
     elif model["type"] in ("WordPiece", "WordLevel"):
         unknown, scores, spellings = model["vocab"].get(model["unk_token"]), [], _piece_spellings(model)
     else:
@@ -90,7 +96,7 @@ def _piece_spellings(model: dict[str, Any]) -> dict[tuple[int, ...], int]:
     return spellings
 
 
-def _unigram_spellings(backend: "Tokenizer", tokens: list[str], prefix: str) -> dict[tuple[int, ...], int]:
+def _unigram_spellings(backend: Tokenizer, tokens: list[str], prefix: str) -> dict[tuple[int, ...], int]:
     """A token that is itself a word's best path is also spelled as that word, which then needs no search."""
     spellings = {}
     for index, token in enumerate(tokens):
@@ -138,12 +144,6 @@ def tokenize_text(
     if len(tables.scores):
         return _unigram(tables, symbols, count, lattice, ids, rows)
     return _word_piece(tables, symbols, count, ids, rows)
-
-
-@helper
-def _prefetch_row(rows: np.ndarray, token: int) -> None:
-    for column in range(0, rows.shape[1], CACHE_LINE // rows.itemsize):
-        prefetch(rows, token * rows.shape[1] + column)
 
 
 @helper
@@ -204,7 +204,7 @@ def _word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.nd
         if token == NONE or at - word > tables.longest_word:
             token, end, at = tables.unknown, words_first_id, _word_end(symbols, word)
         ids[np.uint64(end)] = token
-        _prefetch_row(rows, token)
+        prefetch_all(rows[token])
         end += 1
     return end
 
@@ -252,7 +252,7 @@ def _unigram(
             _find_best_path(tables, symbols, word, word_end, lattice)
             end = _follow_path(tables.unknown, word, word_end, lattice, ids, end)
         for place in range(first, end):
-            _prefetch_row(rows, ids[place])
+            prefetch_all(rows[ids[place]])
         word = word_end
     return end
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from hf_textclf.text.compiling import helper
+from hf_textclf.text.compiling import CACHE_LINE, helper
 
 _INT32 = ir.IntType(32)
 
@@ -169,6 +169,12 @@ _define(operator.truediv, _arithmetic("div"))
 _define(product, _product)
 _define(maximum, _choice(">"))
 _define(minimum, _choice("<"))
+
+
+@helper
+def prefetch_all(values: np.ndarray) -> None:
+    for at in range(0, len(values), CACHE_LINE // values.itemsize):
+        prefetch(values, at)
 
 
 @helper

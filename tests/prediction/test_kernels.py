@@ -9,6 +9,7 @@ from variants import VOCAB, every_family, every_variant, tiny_model
 
 from hf_textclf import Predictor
 from hf_textclf.prediction.compiled import has_kernel
+from hf_textclf.prediction.kernels.rcnn import PASSAGE
 
 LENGTHS = [0, 1, 2, 3, 4, 5, 7, 9, 17, 40, 150]
 PATHS = {"ngram_buckets": 64, "mean_path": True, "unk_token_id": 1}
@@ -67,6 +68,12 @@ def test_pairs_and_a_length_limit(family):
     pairs = [*zip(texts(0), texts(1), strict=True), ("", "w3"), ("w4", "\U00020000")]
     found = assert_kernel_agrees(tiny_model(family, **PATHS, text_pairs=True, max_tokens=9), pairs, 1e-2)
     assert found.truncated.tolist() == [max(len(text.split()) for text in pair) > 9 for pair in pairs]
+
+
+def test_an_rcnn_carries_its_contexts_from_passage_to_passage():
+    """The words that decide the max stand where two passages meet."""
+    inputs = ["w2 " * (passages * PASSAGE - 3) + text for passages in (0, 1, 2) for text in texts()[:4]]
+    assert_kernel_agrees(tiny_model("rcnn", latent_size=40), inputs)
 
 
 def test_the_largest_sums_do_not_overflow():

@@ -15,7 +15,7 @@ from hf_textclf.prediction.kernels.products import (
     transform,
 )
 from hf_textclf.prediction.kernels.weights import Weights, padded, real_places
-from hf_textclf.text.compiling import helper, part, read_only
+from hf_textclf.text.compiling import allocating, helper, part, read_only
 from hf_textclf.text.lanes import exp, filled, load, maximum, minimum, sigmoid, store, total
 
 _ROWS_AT_ONCE = 64  # of the feed-forward network, whose wide middle then stays in the CPU's cache
@@ -71,33 +71,9 @@ class Attention(NamedTuple):
         )
         return network, real_places(size, WIDTH)
 
-    def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
-        count, width, first = len(ids), len(self.steps), self.layers[0]
-        x, update = np.empty((count, width), np.float32), np.empty((count, width), np.float32)
-        mixed = np.zeros((count, width), np.float32)
-        query_key_value = np.empty((count, len(first.query_key_value.bias)), np.float32)
-        middle = np.empty((min(count, _ROWS_AT_ONCE), len(first.expand.bias)), np.float32)
-        room = room_for_inputs(max(width, middle.shape[1]))
-        head_room = np.empty(self.size // self.heads * WIDTH, np.float32), np.empty(count * WIDTH, np.float32)
-        _embed(self, ids, x, update)
-        _add_and_normalise(self, x, update, self.input_norm)
-        for layer in self.layers:
-            transform(layer.query_key_value, x, room, query_key_value)
-            for head in range(self.heads):
-                for start in range(0, count, WIDTH):
-                    _attend(self, query_key_value.reshape(-1), head, start, head_room, mixed)
-            transform(layer.attention_output, mixed, room, update)
-            _add_and_normalise(self, x, update, layer.attention_norm)
-            for start in range(0, count, _ROWS_AT_ONCE):
-                rows = x[start : start + _ROWS_AT_ONCE]
-                transform(layer.expand, rows, room, middle)
-                _gelu(middle[: len(rows)])
-                transform(layer.contract, middle[: len(rows)], room, update[start:])
-            _add_and_normalise(self, x, update, layer.output_norm)
-        so_far = start_pooling(self.pooling, width)
-        for at in range(count):
-            add_state(self.pooling, x[at], so_far)
-        finish_pooling(self.pooling, so_far, count, pooled)
+    def pool(self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+        for text, start in enumerate(starts):
+            _pool_text(self, ids[start : start + lengths[text]], pooled[text])
 
 
 def _layer_of(weights: Weights, layer: str, config: Any) -> Layer:
@@ -118,6 +94,36 @@ def _layer_of(weights: Weights, layer: str, config: Any) -> Layer:
 
 def _norm_of(weights: Weights, name: str, size: int) -> np.ndarray:
     return read_only([padded(weights.take(f"{name}.{kind}", size), WIDTH) for kind in ("weight", "bias")], np.float32)
+
+
+@allocating
+def _pool_text(network: Attention, ids: np.ndarray, pooled: np.ndarray) -> None:
+    count, width, first = len(ids), len(network.steps), network.layers[0]
+    x, update = np.empty((count, width), np.float32), np.empty((count, width), np.float32)
+    mixed = np.zeros((count, width), np.float32)
+    query_key_value = np.empty((count, len(first.query_key_value.bias)), np.float32)
+    middle = np.empty((min(count, _ROWS_AT_ONCE), len(first.expand.bias)), np.float32)
+    room = room_for_inputs(max(width, middle.shape[1]))
+    head_room = np.empty(network.size // network.heads * WIDTH, np.float32), np.empty(count * WIDTH, np.float32)
+    _embed(network, ids, x, update)
+    _add_and_normalise(network, x, update, network.input_norm)
+    for layer in network.layers:
+        transform(layer.query_key_value, x, room, query_key_value)
+        for head in range(network.heads):
+            for start in range(0, count, WIDTH):
+                _attend(network, query_key_value.reshape(-1), head, start, head_room, mixed)
+        transform(layer.attention_output, mixed, room, update)
+        _add_and_normalise(network, x, update, layer.attention_norm)
+        for start in range(0, count, _ROWS_AT_ONCE):
+            rows = x[start : start + _ROWS_AT_ONCE]
+            transform(layer.expand, rows, room, middle)
+            _gelu(middle[: len(rows)])
+            transform(layer.contract, middle[: len(rows)], room, update[start:])
+        _add_and_normalise(network, x, update, layer.output_norm)
+    so_far = start_pooling(network.pooling, 1, width)[0]
+    for at in range(count):
+        add_state(network.pooling, x[at], so_far)
+    finish_pooling(network.pooling, so_far, count, pooled)
 
 
 @helper

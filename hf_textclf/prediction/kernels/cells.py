@@ -1,4 +1,7 @@
-"""One step of a recurrent cell of models/recurrence.py. W_x x comes from a table with a row for each token."""
+"""The recurrent cells of models/recurrence.py. W_x x comes from a table with a row for each token.
+
+Reading W_h takes longer than multiplying by it, so a few texts take each step together.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,12 +13,13 @@ from hf_textclf.prediction.kernels.products import (
     room_for_inputs,
     token_lanes,
     token_rows,
-    transform_one,
+    transform,
 )
 from hf_textclf.prediction.kernels.weights import Weights, padded
 from hf_textclf.text.compiling import allocating, helper, part, read_only
-from hf_textclf.text.lanes import load, sigmoid, store, tanh
+from hf_textclf.text.lanes import load, prefetch_all, sigmoid, store, tanh
 
+ENDED = -1
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4, "peephole": 4}
 
 
@@ -62,34 +66,43 @@ def joined_rows(tables: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray
 
 
 @allocating
-def room_for_steps(cell: Cell) -> Any:
-    return room_for_inputs(2 * cell.size), np.empty(cell.gates * cell.size, np.float32)
+def room_for_steps(cell: Cell, texts: int) -> Any:
+    return room_for_inputs(2 * cell.size), np.empty((texts, cell.gates * cell.size), np.float32)
 
 
 @part
-def step(cell: Cell, rows: np.ndarray, steps: np.ndarray, token: int, state: np.ndarray, room: Any, turn: int) -> None:
-    """Moves `state`, [h ; c], on by one token."""
+def step(cell: Cell, rows: np.ndarray, steps: np.ndarray, tokens: np.ndarray, state: np.ndarray, room: Any) -> None:
+    """Moves `state`, [h and c, texts, size], on by a token of each text. That of a text which has ENDED stays."""
     inputs, from_h = room
-    transform_one(cell.recurrence, state, inputs, from_h, turn)
-    size, source = cell.size, (cell, rows, steps, token)
+    for token in tokens:
+        prefetch_all(rows[token, cell.column : cell.column + len(cell.bias)])
+    transform(cell.recurrence, state[0], inputs, from_h)
+    for text, token in enumerate(tokens):
+        if token != ENDED:
+            _update(cell, (cell, rows, steps, token), from_h[text], state[0, text], state[1, text])
+
+
+@helper
+def _update(cell: Cell, source: Any, from_h: np.ndarray, hidden: np.ndarray, memory: np.ndarray) -> None:
+    size = cell.size
     for at in range(0, size, WIDTH):
         first = _from_x(source, at) + load(from_h, at, WIDTH)
         if cell.gates == 1:
-            store(state, at, sigmoid(first) if cell.sigmoid_rnn else tanh(first))
+            store(hidden, at, sigmoid(first) if cell.sigmoid_rnn else tanh(first))
             continue
         second = _from_x(source, size + at) + load(from_h, size + at, WIDTH)
         x_third, h_third = _from_x(source, 2 * size + at), load(from_h, 2 * size + at, WIDTH)
         if cell.gates == 3:
             r, z = sigmoid(first), sigmoid(second)
-            store(state, at, (1 - z) * tanh(x_third + r * h_third) + z * load(state, at, WIDTH))
+            store(hidden, at, (1 - z) * tanh(x_third + r * h_third) + z * load(hidden, at, WIDTH))
             continue
-        c = load(state, size + at, WIDTH)
+        c = load(memory, at, WIDTH)
         i = sigmoid(first + c * load(cell.peephole, at, WIDTH))
         f = sigmoid(second + c * load(cell.peephole, size + at, WIDTH))
         c = f * c + i * tanh(x_third + h_third)
         fourth = _from_x(source, 3 * size + at) + load(from_h, 3 * size + at, WIDTH)
-        store(state, size + at, c)
-        store(state, at, sigmoid(fourth + c * load(cell.peephole, 2 * size + at, WIDTH)) * tanh(c))
+        store(memory, at, c)
+        store(hidden, at, sigmoid(fourth + c * load(cell.peephole, 2 * size + at, WIDTH)) * tanh(c))
 
 
 @helper

@@ -1,6 +1,6 @@
-"""The two ways into the machine code: from UTF-8 bytes, and from token ids.
+"""The two ways into the machine code: from UTF-8 bytes for a TextCNN, and from token ids for every family.
 
-Each fills `logits`, [rows, labels], and `flags`, [READABLE and TRUNCATED, rows]. A pair's two texts follow each other.
+Each fills `logits`, [rows, labels], and `flags`, [3, rows]. A pair's two texts follow each other.
 """
 
 from typing import Any
@@ -8,29 +8,28 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
+from hf_textclf.prediction.kernels.cnn import CNN, pool_text
 from hf_textclf.prediction.kernels.head import Head, add_bag_paths, compare_pair, finish, is_readable, prefetch_bigrams
-from hf_textclf.text.compiling import allocating
+from hf_textclf.text.compiling import allocating, part
 from hf_textclf.text.kernel import NOT_COVERED, TokenTables, room_for, tokenize_text
 
 READABLE, TRUNCATED, UNCOVERED = range(3)
+_TEXTS_AT_ONCE = 4
 
 
 def classify_utf8(
-    tokens: TokenTables,
-    network: Any,
-    head: Head,
-    utf8: bytes,
-    offsets: np.ndarray,
-    logits: np.ndarray,
-    flags: np.ndarray,
+    tokens: TokenTables, cnn: CNN, head: Head, utf8: bytes, offsets: np.ndarray, logits: np.ndarray, flags: np.ndarray
 ) -> int:
     """Counts the texts that the compiled tokenizer does not cover. Their rows are flagged, to be done again."""
-    room, work = room_for(tokens, offsets), _work_space(head)
-    ids, paths = np.empty(2 * len(room[0]), np.int32), np.empty(head.biases.shape, np.float32)
-    uncovered = 0
+    room, features = room_for(tokens, offsets), np.empty(head.linear.shape[1], np.float32)
+    ids, sums = np.empty(2 * len(room[0]), np.int32), np.empty(head.bags.shape[1])
+    paths, uncovered = np.empty(head.biases.shape, np.float32), 0
     for text in range(len(offsets) - 1):
-        length = tokenize_text(tokens, utf8, offsets[text], offsets[text + 1], room, ids, network.rows)
-        _classify(network, head, text, ids, length, work, paths, logits, flags)
+        length = tokenize_text(tokens, utf8, offsets[text], offsets[text + 1], room, ids, cnn.rows)
+        words = ids[: min(max(length, 0), head.max_tokens)]
+        prefetch_bigrams(head, words)
+        pool_text(cnn, words, _side(head, features, text))
+        _score(head, text, words, length, features, sums, paths, logits, flags)
         uncovered += length == NOT_COVERED
     return uncovered
 
@@ -41,60 +40,81 @@ def classify_ids(
     ids: np.ndarray,
     starts: np.ndarray,
     lengths: np.ndarray,
+    by_length: np.ndarray,
     paths: np.ndarray,
     logits: np.ndarray,
     flags: np.ndarray,
 ) -> None:
-    """It also fills `paths`, [rows, paths, labels]."""
-    work = _work_space(head)
-    for text in range(len(lengths)):
-        _classify(
-            network, head, text, ids[starts[text] :], lengths[text], work, paths[text // head.sides], logits, flags
-        )
+    """It also fills `paths`, [rows, paths, labels]. `by_length` lists the texts from the shortest to the longest."""
+    features, sums = np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
+    pooled = np.empty((len(lengths), len(features) // head.sides**2), np.float32)
+    places = np.empty(len(lengths), np.int64)
+    for first in range(0, len(lengths), _TEXTS_AT_ONCE):
+        texts = by_length[first : first + _TEXTS_AT_ONCE]
+        words, firsts, counts = _gather(ids, starts, lengths, texts, head.max_tokens, len(network.rows) - 1)
+        _pool(network, words, firsts, counts, pooled[first : first + len(texts)])
+        for offset, text in enumerate(texts):
+            places[text] = first + offset
+    for text, length in enumerate(lengths):
+        side = _side(head, features, text)
+        for at, feature in enumerate(pooled[places[text]]):
+            side[at] = feature
+        words = ids[starts[text] :][: min(length, head.max_tokens)]
+        _score(head, text, words, length, features, sums, paths[text // head.sides], logits, flags)
 
 
 @allocating
-def _work_space(head: Head) -> tuple[np.ndarray, np.ndarray]:
-    return np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
+def _gather(ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, texts: np.ndarray, limit: int, blank: int) -> Any:
+    """Some texts as a network reads them: cut to the limit, and an empty one as the zero vector."""
+    firsts, counts, size = np.empty(len(texts), np.int64), np.empty(len(texts), np.int64), 0
+    for place, text in enumerate(texts):
+        firsts[place], counts[place] = size, min(max(lengths[text], 1), limit)
+        size += counts[place]
+    words = np.empty(size, np.int32)
+    for place, text in enumerate(texts):
+        for at in range(counts[place]):
+            words[firsts[place] + at] = ids[starts[text] + at] if lengths[text] else blank
+    return words, firsts, counts
+
+
+def _pool(self: Any, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+    self.pool(ids, starts, lengths, pooled)
+
+
+@overload(_pool, strict=False, jit_options={"error_model": "numpy"})
+def _pool_of_the_family(self: Any, ids: Any, starts: Any, lengths: Any, pooled: Any) -> Any:
+    """numba cannot call a named tuple's method by itself."""
+    return self.instance_class.pool
 
 
 @allocating
-def _classify(
-    network: Any,
+def _side(head: Head, features: np.ndarray, text: int) -> np.ndarray:
+    """Where a text's pooled vector goes: the second of a pair to the second quarter."""
+    return features[(text & head.sides - 1) * len(features) // 4 :]
+
+
+@part
+def _score(
     head: Head,
     text: int,
-    ids: np.ndarray,
+    words: np.ndarray,
     length: int,
-    work: Any,
+    features: np.ndarray,
+    sums: np.ndarray,
     paths: np.ndarray,
     logits: np.ndarray,
     flags: np.ndarray,
 ) -> None:
-    """Reads one text, and finishes its row unless it is the first of a pair."""
-    (row, side), (features, sums) = divmod(text, head.sides), work
+    """Takes in a text that has been pooled, and finishes its row unless it is the first of a pair."""
+    row, side = divmod(text, head.sides)
     if side == 0:
         paths.fill(0)
         flags[READABLE, row] = flags[TRUNCATED, row] = flags[UNCOVERED, row] = False
-    ids = ids[: min(max(length, 0), head.max_tokens)]
-    flags[READABLE, row] |= is_readable(head, ids)
+    flags[READABLE, row] |= is_readable(head, words)
     flags[TRUNCATED, row] |= length > head.max_tokens
     flags[UNCOVERED, row] |= length == NOT_COVERED
-    prefetch_bigrams(head, ids)
-    _pool(
-        network, ids if len(ids) else np.full(1, len(network.rows) - 1, np.int32), features[side * len(features) // 4 :]
-    )
-    add_bag_paths(head, ids, sums, paths)
+    add_bag_paths(head, words, sums, paths)
     if side == 1:
         compare_pair(features)
     if side == head.sides - 1:
         finish(head, features, flags[READABLE, row], paths, logits[row])
-
-
-def _pool(self: Any, ids: np.ndarray, pooled: np.ndarray) -> None:
-    self.pool(ids, pooled)
-
-
-@overload(_pool, strict=False, jit_options={"error_model": "numpy"})
-def _pool_of_the_family(self: Any, ids: Any, pooled: Any) -> Any:
-    """numba cannot call a named tuple's method by itself."""
-    return self.instance_class.pool

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hf_textclf.prediction.kernels.weights import Weights, padded, real_places
-from hf_textclf.text.compiling import helper, read_only
+from hf_textclf.text.compiling import helper, part, read_only
 from hf_textclf.text.lanes import converted, filled, load, maximum, sigmoid, store, tanh
 
 BLOCK = 128  # filters that are worked on at once
@@ -54,16 +54,9 @@ class CNN(NamedTuple):
         )
         return network, real_places(config.num_filters, BLOCK, len(config.kernel_sizes))
 
-    def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
-        column = 0
-        for block, size in enumerate(self.sizes):
-            edge = size - 1 if self.wide else 0
-            windows = range(-edge, max(len(ids) + edge - size + 1, 1 - edge))
-            if self.max_pooling:
-                store(pooled, block * BLOCK, _max_pooled(self, ids, windows, block, column))
-            else:
-                store(pooled, block * BLOCK, _mean_pooled(self, ids, windows, block, column))
-            column += size * BLOCK
+    def pool(self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+        for text, start in enumerate(starts):
+            pool_text(self, ids[start : start + lengths[text]], pooled[text])
 
 
 def _filters(weights: Weights, layer: str, size: int, config: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -88,6 +81,19 @@ def _block(vectors: np.ndarray, filters: np.ndarray, bias: np.ndarray) -> tuple[
     return products.round(out=products).astype(np.int16).reshape(len(vectors), -1), np.stack(
         [step, padded(bias, BLOCK)]
     )
+
+
+@part
+def pool_text(cnn: CNN, ids: np.ndarray, pooled: np.ndarray) -> None:
+    column = 0
+    for block, size in enumerate(cnn.sizes):
+        edge = size - 1 if cnn.wide else 0
+        windows = range(-edge, max(max(len(ids), 1) + edge - size + 1, 1 - edge))
+        if cnn.max_pooling:
+            store(pooled, block * BLOCK, _max_pooled(cnn, ids, windows, block, column))
+        else:
+            store(pooled, block * BLOCK, _mean_pooled(cnn, ids, windows, block, column))
+        column += size * BLOCK
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_textclf.prediction.kernels.cells import Cell, cells_of, covers_cells, joined_rows, room_for_steps, step
+from hf_textclf.prediction.kernels.cells import ENDED, Cell, cells_of, covers_cells, joined_rows, room_for_steps, step
 from hf_textclf.prediction.kernels.pooling import POOLINGS, add_state, finish_pooling, start_pooling
 from hf_textclf.prediction.kernels.products import WIDTH
 from hf_textclf.prediction.kernels.weights import Weights, real_places
@@ -23,7 +23,7 @@ class LSTM(NamedTuple):
 
     @staticmethod
     def share_size() -> int:
-        return 2**13
+        return 2**15
 
     @staticmethod
     def of(weights: Weights, config: Any) -> tuple["LSTM", np.ndarray]:
@@ -32,12 +32,17 @@ class LSTM(NamedTuple):
         network = LSTM(*joined_rows(tables), (cells[0], cells[-1]), len(cells), POOLINGS.index(config.pooling))
         return network, real_places(config.hidden_size, WIDTH, len(cells))
 
-    def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
-        room = room_for_steps(self.cells[0])
+    def pool(self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+        texts, size = len(lengths), self.cells[0].size
+        room, tokens = room_for_steps(self.cells[0], texts), np.empty(texts, np.int32)
         for backwards in range(self.directions):
-            cell = self.cells[backwards]
-            state, so_far = np.zeros(2 * cell.size, np.float32), start_pooling(self.pooling, cell.size)
-            for at in range(len(ids)):
-                step(cell, self.rows, self.steps, ids[-1 - at if backwards else at], state, room, at)
-                add_state(self.pooling, state, so_far)
-            finish_pooling(self.pooling, so_far, len(ids), pooled[backwards * cell.size :])
+            state, so_far = np.zeros((2, texts, size), np.float32), start_pooling(self.pooling, texts, size)
+            for at in range(lengths.max()):
+                for text, length in enumerate(lengths):
+                    tokens[text] = ENDED if at >= length else ids[starts[text] + (length - 1 - at if backwards else at)]
+                step(self.cells[backwards], self.rows, self.steps, tokens, state, room)
+                for text in range(texts):
+                    if tokens[text] != ENDED:
+                        add_state(self.pooling, state[0, text], so_far[text])
+            for text in range(texts):
+                finish_pooling(self.pooling, so_far[text], lengths[text], pooled[text, backwards * size :])

@@ -11,9 +11,9 @@ MAX, MEAN, LAST = range(3)
 
 
 @allocating
-def start_pooling(kind: int, size: int) -> np.ndarray:
+def start_pooling(kind: int, texts: int, size: int) -> np.ndarray:
     """In float32, the sum over a very long text would stop growing."""
-    return np.full(size, -np.inf if kind == MAX else 0.0)
+    return np.full((texts, size), -np.inf if kind == MAX else 0.0)
 
 
 @helper

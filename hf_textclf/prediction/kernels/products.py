@@ -36,7 +36,7 @@ class Linear(NamedTuple):
 
 
 @helper
-def quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at: int) -> float:
+def _quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at: int) -> float:
     """Writes one vector as int16, and returns the worth of a step."""
     squares = filled(np.float32(0), WIDTH)
     for place in range(start, start + size, WIDTH):
@@ -47,24 +47,6 @@ def quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at
     return step
 
 
-@helper
-def transform_one(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray, turn: int) -> None:
-    """out = W x + b. Reading W takes the time, so each turn starts where the last ended, in the nearest cache."""
-    integers, pairs, _ = room
-    blocks, depth = layer.pairs.shape[:2]
-    step, direction = quantise(x, 0, 2 * depth, integers, 0), 1 if turn & 1 else -1
-    block, first_pair = (0, 0) if turn & 1 else (blocks - 1, depth - 2)
-    for _ in range(blocks):
-        even = odd = filled(np.int32(0), WIDTH)  # two sums, so that neither waits for the last addition
-        for count in range(depth // 2):
-            pair = first_pair + 2 * direction * count
-            at = (block * depth + pair) * WIDTH
-            even = even + product(pairs[np.uint64(pair)], load(layer.pairs, at, WIDTH))
-            odd = odd + product(pairs[np.uint64(pair + 1)], load(layer.pairs, at + WIDTH, WIDTH))
-        store(out, block * WIDTH, _scaled(layer, block * WIDTH, even + odd, step))
-        block += direction
-
-
 @part
 def transform(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray) -> None:
     """out = x Wᵀ + b, for x of [rows, inputs]."""
@@ -73,7 +55,7 @@ def transform(layer: Linear, x: np.ndarray, room: Any, out: np.ndarray) -> None:
     for first in range(0, len(x), _ROWS_IN_CACHE):
         count = min(len(x) - first, _ROWS_IN_CACHE)
         for row in range(count):
-            steps[row] = quantise(x, (first + row) * 2 * depth, 2 * depth, integers, row * 2 * depth)
+            steps[row] = _quantise(x, (first + row) * 2 * depth, 2 * depth, integers, row * 2 * depth)
         for column in range(0, outputs, WIDTH):
             for top in range(0, count, 4):
                 sums = four_rows(pairs, 0, depth, 1, top, count, layer.pairs, column * depth, depth, np.int32(0))
@@ -117,7 +99,7 @@ def _scaled(layer: Linear, column: int, sums: Any, step: float) -> Any:
 
 @allocating
 def room_for_inputs(width: int) -> Any:
-    """For `transform` and `transform_one`: the inputs as integers, the same as pairs, and each row's step."""
+    """For `transform`: the inputs as integers, the same as pairs, and each row's step."""
     integers = np.empty(_ROWS_IN_CACHE * width, np.int16)
     return integers, integers.view(np.int32), np.empty(_ROWS_IN_CACHE, np.float32)
 

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_textclf.prediction.kernels.cells import Cell, cells_of, covers_cells, joined_rows, room_for_steps, step
+from hf_textclf.prediction.kernels.cells import ENDED, Cell, cells_of, covers_cells, joined_rows, room_for_steps, step
+from hf_textclf.prediction.kernels.pooling import MAX, add_state, start_pooling
 from hf_textclf.prediction.kernels.products import WIDTH, Linear, token_lanes, token_rows, transform
 from hf_textclf.prediction.kernels.weights import Weights, padded, real_places
-from hf_textclf.text.compiling import helper
-from hf_textclf.text.lanes import filled, load, maximum, store, tanh
+from hf_textclf.text.compiling import helper, part
+from hf_textclf.text.lanes import converted, load, store, tanh
 
 # The tokens whose contexts are kept at once. A longer text is first read backwards, for each passage's last state.
 PASSAGE = 2048
@@ -27,7 +28,7 @@ class RCNN(NamedTuple):
 
     @staticmethod
     def share_size() -> int:
-        return 2**13
+        return 2**15
 
     @staticmethod
     def of(weights: Weights, config: Any) -> tuple["RCNN", np.ndarray]:
@@ -40,47 +41,49 @@ class RCNN(NamedTuple):
         linear = Linear.of(of_contexts, weights.take("model.latent.bias", config.latent_size))
         return RCNN(*joined_rows(tables), left, right, linear), real_places(config.latent_size, WIDTH)
 
-    def pool(self, ids: np.ndarray, pooled: np.ndarray) -> None:
-        size, features, room = self.left.size, len(self.latent.bias), room_for_steps(self.left)
-        passages = (len(ids) + PASSAGE - 1) // PASSAGE
-        left, rights = np.zeros(2 * size, np.float32), np.zeros((passages, 2 * size), np.float32)
-        contexts = np.empty((min(len(ids), PASSAGE), 2 * size), np.float32)
-        latent = np.empty((len(contexts), features), np.float32)
+    def pool(self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+        count, size, longest = len(lengths), self.left.size, lengths.max()
+        passages, room = (longest + PASSAGE - 1) // PASSAGE, room_for_steps(self.left, count)
+        left, rights = np.zeros((2, count, size), np.float32), np.zeros((passages, 2, count, size), np.float32)
+        contexts = np.empty((count, min(longest, PASSAGE), 2 * size), np.float32)
+        latent = np.empty((contexts.shape[1], len(self.latent.bias)), np.float32)
+        texts, so_far = (ids, starts, lengths, np.empty(count, np.int32)), start_pooling(MAX, count, latent.shape[1])
         for passage in range(passages - 1, 0, -1):
-            _copy(rights[passage], rights[passage - 1], 0, 2 * size)
-            _read(self, True, ids[passage * PASSAGE :][:PASSAGE], rights[passage - 1], room, contexts)
+            _copy(rights[passage], rights[passage - 1])
+            _read(self, True, texts, passage * PASSAGE, rights[passage - 1], room, contexts)
         for passage in range(passages):
-            words = ids[passage * PASSAGE :][:PASSAGE]
-            _read(self, False, words, left, room, contexts)
-            _read(self, True, words, rights[passage], room, contexts)
-            transform(self.latent, contexts[: len(words)], room[0], latent)
-            _keep_the_largest(self, words, latent, passage == 0, pooled)
-        for at in range(0, features, WIDTH):
-            store(pooled, at, tanh(load(pooled, at, WIDTH)))
+            _read(self, False, texts, passage * PASSAGE, left, room, contexts)
+            _read(self, True, texts, passage * PASSAGE, rights[passage], room, contexts)
+            for text in range(count):
+                words = ids[starts[text] :][: lengths[text]][passage * PASSAGE :][:PASSAGE]
+                transform(self.latent, contexts[text, : len(words)], room[0], latent)
+                for at, token in enumerate(words):
+                    _add_word(self, token, latent[at])
+                    add_state(MAX, latent[at], so_far[text])
+        for at in range(0, pooled.size, WIDTH):  # tanh only rises, so it may come after the max
+            store(pooled, at, tanh(converted(load(so_far, at, WIDTH), np.float32)))
+
+
+@part
+def _read(rcnn: RCNN, backwards: bool, texts: Any, first: int, state: np.ndarray, room: Any, out: np.ndarray) -> None:
+    """The passage of each text from `first` on. A word's context is the state before it."""
+    cell, (ids, starts, lengths, tokens) = rcnn.right if backwards else rcnn.left, texts
+    for count in range(out.shape[1]):
+        at = out.shape[1] - 1 - count if backwards else count
+        for text, length in enumerate(lengths):
+            tokens[text] = ids[starts[text] + first + at] if first + at < length else ENDED
+            _copy(state[0, text], out[text, at, backwards * cell.size :])
+        step(cell, rcnn.rows, rcnn.steps, tokens, state, room)
 
 
 @helper
-def _read(rcnn: RCNN, backwards: bool, words: np.ndarray, state: np.ndarray, room: Any, contexts: np.ndarray) -> None:
-    """A word's context is the state before it."""
-    cell = rcnn.right if backwards else rcnn.left
-    for count in range(len(words)):
-        at = len(words) - 1 - count if backwards else count
-        _copy(state, contexts, (2 * at + backwards) * cell.size, cell.size)
-        step(cell, rcnn.rows, rcnn.steps, words[at], state, room, count)
+def _add_word(rcnn: RCNN, token: int, latent: np.ndarray) -> None:
+    for at in range(0, len(latent), WIDTH):
+        from_word = token_lanes(rcnn.rows, rcnn.steps, token, len(rcnn.steps) - len(latent) + at)
+        store(latent, at, load(latent, at, WIDTH) + from_word)
 
 
 @helper
-def _keep_the_largest(rcnn: RCNN, words: np.ndarray, latent: np.ndarray, first: bool, pooled: np.ndarray) -> None:
-    features = latent.shape[1]
-    for column in range(0, features, WIDTH):
-        best = filled(np.float32(-np.inf), WIDTH) if first else load(pooled, column, WIDTH)
-        for at in range(len(words)):
-            from_word = token_lanes(rcnn.rows, rcnn.steps, words[at], len(rcnn.steps) - features + column)
-            best = maximum(best, load(latent, at * features + column, WIDTH) + from_word)
-        store(pooled, column, best)
-
-
-@helper
-def _copy(source: np.ndarray, target: np.ndarray, start: int, size: int) -> None:
-    for at in range(0, size, WIDTH):
-        store(target, start + at, load(source, at, WIDTH))
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for at in range(0, source.size, WIDTH):
+        store(target, at, load(source, at, WIDTH))

@@ -13,6 +13,8 @@ class Weights:
         array = self._left.pop(name, None)
         if array is None or array.shape != shape:
             raise ValueError(f"{name} should have the shape {list(shape)}")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} holds NaN or infinity")
         return array.astype(np.float32, copy=False)
 
     def embedding(self, config: Any) -> np.ndarray:
