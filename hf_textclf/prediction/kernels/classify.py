@@ -78,6 +78,7 @@ def _gather(ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, texts: np.
 
 
 def _pool(self: Any, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+    """Every family's `pool` takes a few texts, none empty, with the longest last."""
     self.pool(ids, starts, lengths, pooled)
 
 

@@ -37,7 +37,7 @@ class LSTM(NamedTuple):
         room, tokens = room_for_steps(self.cells[0], texts), np.empty(texts, np.int32)
         for backwards in range(self.directions):
             state, so_far = np.zeros((2, texts, size), np.float32), start_pooling(self.pooling, texts, size)
-            for at in range(lengths.max()):
+            for at in range(lengths[-1]):
                 for text, length in enumerate(lengths):
                     tokens[text] = ENDED if at >= length else ids[starts[text] + (length - 1 - at if backwards else at)]
                 step(self.cells[backwards], self.rows, self.steps, tokens, state, room)

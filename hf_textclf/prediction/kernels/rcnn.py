@@ -42,7 +42,7 @@ class RCNN(NamedTuple):
         return RCNN(*joined_rows(tables), left, right, linear), real_places(config.latent_size, WIDTH)
 
     def pool(self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
-        count, size, longest = len(lengths), self.left.size, lengths.max()
+        count, size, longest = len(lengths), self.left.size, lengths[-1]
         passages, room = (longest + PASSAGE - 1) // PASSAGE, room_for_steps(self.left, count)
         left, rights = np.zeros((2, count, size), np.float32), np.zeros((passages, 2, count, size), np.float32)
         contexts = np.empty((count, min(longest, PASSAGE), 2 * size), np.float32)
