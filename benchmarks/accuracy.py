@@ -1,8 +1,10 @@
 """Test scores of our models and their peers on each set in a data folder.
 
-python benchmarks/accuracy.py DATA_FOLDER [--sets sst2 trec] [--systems cnn svm configs/kim_2014.yaml] [--seeds 3]
+python benchmarks/accuracy.py DATA_FOLDER [--sets sst2 trec@8] [--systems cnn svm configs/kim_2014.yaml] [--seeds 3]
 
-A system is a peer, a family or a YAML file, with any settings after commas: cnn,ngrams=false,embeddings=random.
+A system is a peer (svm, fasttext, minilm, setfit, model2vec), a family or a YAML file, with any settings after commas:
+cnn,ngrams=false,embeddings=random. With unlabelled=3000 it gets that many more training texts, without their labels.
+trec@8 is 8 training rows of each class, drawn anew for each seed. banking77+signature adds one to each test text.
 Times are the median CPU seconds of a run.
 """
 
@@ -11,6 +13,7 @@ import json
 import statistics
 import time
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,28 +27,58 @@ from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits, load_splits
 from hf_textclf.evaluation.confidence import calibration_error, reliability
 from hf_textclf.evaluation.outcomes import Outcomes
-from hf_textclf.training.settings import parse_yaml, read_yaml
+from hf_textclf.flags import parse_yaml
+from hf_textclf.training.settings import read_yaml
 
 SETS = ["sst2", "trec", "mr", "banking77", "ag_news", "imdb", "thucnews", "waimai_10k", "go_emotions"]
+SIGNATURES = [
+    "Best regards, Daniel Okafor, Regional Operations Lead, Bluegate Logistics, 220 Harbour Road, Portland. "
+    "Office hours are Monday to Friday, nine to five. Visit our website.",
+    "Many thanks, Emma Lindqvist. This message is private and may be legally privileged. If you are not the intended "
+    "reader, please delete it at once.",
+    "Cheers, Tom. Sent from my mobile, so please excuse any typos. Tom Becker, Head of Marketing, Fairview Garden "
+    "Supplies. Follow us for news and offers.",
+]
 
 
-def run(system: str, splits: Splits, seed: int) -> dict[str, float] | None:
+def run(system: str, splits: Splits, rows_a_class: int, signed: bool, seed: int) -> dict[str, float] | None:
     """None where a peer does not apply."""
     assert splits.test
     labels, test = LabelSpace.of(splits.train), splits.test.texts.to_pylist()
-    truth, started, figures = labels.encode(splits.test), time.process_time(), {}
+    truth, train, validation = labels.encode(splits.test), splits.train, splits.validation
+    if rows_a_class:
+        targets, generator = labels.encode(train), np.random.default_rng(seed)
+        drawn = [generator.permutation(np.flatnonzero(targets == each))[:rows_a_class] for each in np.unique(targets)]
+        train, validation = train.select(np.concatenate(drawn)), None
+    if signed:
+        test += [f"{text} {SIGNATURES[row % len(SIGNATURES)]}" for row, text in enumerate(test)]
+    started, figures = time.process_time(), {}
     if system in PEERS:
         if truth.ndim == 2 and system != "svm":
             return None
-        predicted = PEERS[system](splits.train.texts.to_pylist(), labels.encode(splits.train), test)
+        predicted = PEERS[system](train.texts.to_pylist(), labels.encode(train), test)
         figures["seconds"] = time.process_time() - started
     else:
-        classifier = TextClassifier(**settings(system), seed=seed).fit(splits.train, validation=splits.validation)
+        given = settings(system)
+        if "unlabelled" in given:
+            order = np.random.default_rng(0).permutation(len(splits.train))
+            given["unlabelled"] = splits.train.select(order[: given["unlabelled"]]).texts.to_pylist()
+        predictor = TextClassifier(**given, seed=seed).fit(train, validation=validation).predictor_
         figures["seconds"] = time.process_time() - started
-        outcomes = Outcomes.of(classifier.predictor_, splits.test)
-        predicted, figures["ece"] = outcomes.predicted, calibration_error(reliability(outcomes))
+        predicted = predictor.score(test).decisions
+        figures["ece"] = calibration_error(reliability(Outcomes.of(predictor, splits.test)))
+    if signed:
+        figures["signed"] = 100 * accuracy_score(truth, predicted[len(truth) :])
+        predicted = predicted[: len(truth)]
     score = f1_score(truth, predicted, average="macro") if truth.ndim == 2 else accuracy_score(truth, predicted)
-    return figures | {"score": 100 * score}
+    return figures | {"score": 100 * score, "rows": len(train)}
+
+
+def read_log(path: Path | None) -> dict[tuple[str, str], list[dict[str, Any]]]:
+    runs = defaultdict(list)
+    for record in map(json.loads, path.read_text().splitlines() if path and path.exists() else []):
+        runs[record["system"], record["set"]].append(record)
+    return runs
 
 
 def settings(system: str) -> dict[str, Any]:
@@ -59,15 +92,16 @@ def cell(runs: list[dict[str, Any]]) -> str:
         return "–"
     scores = [each["score"] for each in runs]
     spread = f" ± {statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
-    return f"{np.mean(scores):.1f}{spread} ({np.median([each['seconds'] for each in runs]):.0f} s)"
+    signed = f", signed {np.mean([each['signed'] for each in runs]):.1f}" if "signed" in runs[0] else ""
+    return f"{np.mean(scores):.1f}{spread}{signed} ({np.median([each['seconds'] for each in runs]):.0f} s)"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", help="default: those of the standard nine that the folder has, or all")
-    parser.add_argument("--systems", nargs="+", default=["cnn", *PEERS])
-    parser.add_argument("--seeds", type=int, default=3, help="for our models; a peer runs once")
+    parser.add_argument("--systems", nargs="+", default=["cnn", "svm", "fasttext", "minilm"])
+    parser.add_argument("--seeds", type=int, default=3, help="a peer runs once, unless rows are drawn")
     parser.add_argument("--log", type=Path, help="keep each run in this JSON Lines file, and skip those already in it")
     given = parser.parse_args()
     transformers.logging.set_verbosity_error()
@@ -75,15 +109,12 @@ def main() -> None:
     folders = sorted(path.name for path in given.data.iterdir() if any(path.glob("test.*")))
     sets = given.sets or [name for name in SETS if name in folders] or folders
 
-    runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    for line in given.log.read_text().splitlines() if given.log and given.log.exists() else []:
-        record = json.loads(line)
-        runs[record["system"], record["set"]].append(record)
+    runs, load = read_log(given.log), lru_cache(1)(load_splits)
     for name in sets:
-        splits = load_splits(given.data / name)
+        folder, _, drawn = name.removesuffix("+signature").partition("@")
         for system in given.systems:
-            for seed in range(len(runs[system, name]), 1 if system in PEERS else given.seeds):
-                if figures := run(system, splits, seed):
+            for seed in range(len(runs[system, name]), 1 if system in PEERS and not drawn else given.seeds):
+                if figures := run(system, load(given.data / folder), int(drawn or 0), "+signature" in name, seed):
                     runs[system, name].append({"system": system, "set": name, "seed": seed} | figures)
                     if given.log:
                         with given.log.open("a") as file:

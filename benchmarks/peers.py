@@ -1,6 +1,8 @@
 """The classifiers that users would otherwise reach for on a CPU."""
 
 import tempfile
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import fasttext
 import numpy as np
 import torch
 from corpus import words
+from datasets import Dataset
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
@@ -15,7 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from transformers import AutoModel, AutoTokenizer
 
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+from hf_textclf.embeddings.sources import AUTO_ENCODERS
+from hf_textclf.fast.hardware import is_fast
+from hf_textclf.text.scripts import detect_language
 
 
 def svm(texts: list[str], targets: np.ndarray, test: list[str]) -> np.ndarray:
@@ -42,16 +47,56 @@ def fast_text(texts: list[str], targets: np.ndarray, test: list[str]) -> np.ndar
     return np.array([int(row[0].removeprefix("__label__")) for row in labels])
 
 
-@torch.inference_mode()
 def frozen_minilm(texts: list[str], targets: np.ndarray, test: list[str]) -> np.ndarray:
-    tokenizer, encoder = AutoTokenizer.from_pretrained(MINILM), AutoModel.from_pretrained(MINILM)
-    everything = texts + test
-    vectors = np.zeros((len(everything), encoder.config.hidden_size), np.float32)
-    for rows in np.array_split(np.argsort([len(text) for text in everything]), len(everything) // 64 + 1):
-        batch = tokenizer([everything[row] for row in rows], padding=True, truncation=True, return_tensors="pt")
-        summed = (encoder(**batch).last_hidden_state * batch["attention_mask"][:, :, None]).sum(1)
-        vectors[rows] = torch.nn.functional.normalize(summed).numpy()
-    return LogisticRegression(C=10, max_iter=1000).fit(vectors[: len(texts)], targets).predict(vectors[len(texts) :])
+    vectors = _sentence_vectors(_encoder_for(texts))
+    return LogisticRegression(C=10, max_iter=1000).fit(vectors(texts), targets).predict(vectors(test))
 
 
-PEERS = {"svm": svm, "fasttext": fast_text, "minilm": frozen_minilm}
+def _encoder_for(texts: list[str]) -> str:
+    return AUTO_ENCODERS[detect_language(texts)]
+
+
+@lru_cache(1)
+def _sentence_vectors(name: str) -> Callable[[list[str]], np.ndarray]:
+    """Each text is read once, however many draws it is in."""
+    dtype = torch.bfloat16 if is_fast(torch.bfloat16) else torch.float32
+    tokenizer, encoder = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, dtype=dtype)
+    known: dict[str, np.ndarray] = {}
+
+    @torch.inference_mode()
+    def vectors(texts: list[str]) -> np.ndarray:
+        new = sorted(set(texts) - known.keys(), key=len)
+        for start in range(0, len(new), 32):
+            batch = tokenizer(new[start : start + 32], padding=True, truncation=True, return_tensors="pt")
+            summed = (encoder(**batch).last_hidden_state.float() * batch["attention_mask"][:, :, None]).sum(1)
+            known.update(zip(new[start : start + 32], torch.nn.functional.normalize(summed).numpy(), strict=True))
+        return np.stack([known[text] for text in texts])
+
+    return vectors
+
+
+def set_fit(texts: list[str], targets: np.ndarray, test: list[str]) -> np.ndarray:
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    model = SetFitModel.from_pretrained(_encoder_for(texts))
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
+        Trainer(model, arguments, Dataset.from_dict({"text": texts, "label": targets})).train()
+    return model.predict(test, as_numpy=True)
+
+
+def model_to_vec(texts: list[str], targets: np.ndarray, test: list[str]) -> np.ndarray:
+    from model2vec.train import StaticModelForClassification
+
+    classifier = StaticModelForClassification.from_static_model(model=_distilled(_encoder_for(texts)))
+    return classifier.fit(texts, targets.tolist()).predict(test)
+
+
+@lru_cache(1)
+def _distilled(name: str) -> Any:
+    from model2vec.distill import distill
+
+    return distill(name)
+
+
+PEERS = {"svm": svm, "fasttext": fast_text, "minilm": frozen_minilm, "setfit": set_fit, "model2vec": model_to_vec}
