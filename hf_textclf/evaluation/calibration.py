@@ -80,6 +80,15 @@ def fair_predictions(config: TextClfConfig, evidence: Evidence) -> tuple[np.ndar
 
 def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConfig) -> list[float]:
     """`paths` is [rows, labels, paths]. The weights' sum is an inverse temperature; for regression it stays 1."""
+    # Without the head start that common labels had in training, the path that neglects rare labels would look best.
+    weights = _fit_weights(paths, targets, config, torch.tensor(config.label_offsets or 0.0))
+    if config.label_offsets:  # but scores are read without it, so the temperature is fitted again
+        start = weights / weights.sum()
+        weights = start * _fit_weights(paths @ start[:, None].float().numpy(), targets, config, torch.tensor(0.0))
+    return [round(weight, 6) for weight in weights.tolist()]
+
+
+def _fit_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConfig, offsets: torch.Tensor) -> torch.Tensor:
     scores, labels, count = torch.from_numpy(paths), torch.from_numpy(targets), paths.shape[2]
     usual = torch.tensor(_USUAL_SHARES[count])
     regression = config.problem_type == "regression"
@@ -91,13 +100,13 @@ def fit_path_weights(paths: np.ndarray, targets: np.ndarray, config: TextClfConf
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         logs = torch.tensor(point, requires_grad=True)
-        loss = classification_loss(scores @ weights_of(logs).float(), labels, config, training=regression)
+        loss = classification_loss(scores @ weights_of(logs).float() + offsets, labels, config, training=regression)
         prior = _PULL_TO_UNSCALED * logs.mean() ** 2 + _PULL_TO_USUAL_SHARES * ((logs - logs.mean()) ** 2).sum()
         total = loss + prior / terms
         return total.item(), torch.autograd.grad(total, logs)[0].numpy()
 
     best = minimize(objective, np.zeros(count), jac=True, method="L-BFGS-B", bounds=[(-4, 3)] * count)
-    return [round(weight, 6) for weight in weights_of(torch.tensor(best.x)).tolist()]
+    return weights_of(torch.tensor(best.x))
 
 
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> list[float]:

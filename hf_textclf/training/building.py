@@ -135,7 +135,6 @@ def _fresh(data: LabelledData, inputs: Any, originals: pa.ChunkedArray, settings
     ids = TextEncoder(tokenizer).encode_all(inputs)
     fields = {
         "text_pairs": data.has_pairs,
-        "max_tokens": usual.max_tokens if hasattr(usual, "attention_form") else None,
         "vocab_size": len(tokenizer),
         "vocabulary_mark": vocabulary_mark(tokenizer, len(tokenizer)),
         "pad_token_id": tokenizer.pad_token_id,
