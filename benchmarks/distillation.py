@@ -5,6 +5,7 @@ python benchmarks/distillation.py DATA_FOLDER [--only sst2 ag_news] [--sentences
 
 import argparse
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -33,10 +34,10 @@ def ag_news(data: Path) -> None:
 
 
 def compare(name: str, splits: Splits, teacher: str, unlabelled: list[str]) -> None:
+    started = time.process_time()
     taught = train(splits, Settings(teacher=teacher, unlabelled=unlabelled)).summary
-    alone = train(splits, Settings()).summary
-    figures = {"alone": alone.metrics["test"]["accuracy"], "seconds": taught.seconds} | taught.teacher
-    print(name, json.dumps(figures, indent=1), flush=True)
+    print(name, json.dumps({"cpu_seconds": round(time.process_time() - started)} | taught.teacher, indent=1), flush=True)
+    print(name, "alone:", train(splits, Settings()).summary.metrics["test"]["accuracy"], flush=True)
 
 
 def main() -> None:
