@@ -23,7 +23,7 @@ from hf_textclf.storage.summary import Summary
 # While one model replaces another, this file lists the files of both. A killed process leaves it behind.
 JOURNAL_NAME = ".hf-textclf-replacing"
 _COMMENTS = {CARD_NAME: "<!-- {} -->", "best_settings.yaml": "# {}"}
-_PAGE_NAME, _PAGE_MARK = "report.html", '<meta name="generator" content="hf-textclf">'
+PAGE_SIGNATURE = '<meta name="generator" content="hf-textclf">'
 
 
 def check_replaceable(folder: Path, overwrite: bool = False) -> None:
@@ -48,7 +48,7 @@ def model_files(folder: Path) -> set[str]:
     with suppress(OSError, TypeError, ValueError):
         names |= {SUMMARY_NAME} if Summary.load(folder) else set()
     names |= {name for name in _COMMENTS if _is_signed(folder / name)}
-    names |= {_PAGE_NAME} if _PAGE_MARK in _text(folder / _PAGE_NAME)[:256] else set()
+    names |= {"report.html"} if PAGE_SIGNATURE in _text(folder / "report.html")[:256] else set()
     return names & {path.name for path in folder.glob("*") if path.is_file()}
 
 
