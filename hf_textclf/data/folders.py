@@ -20,11 +20,8 @@ SPLIT_NAMES = {
     "validation": ("validation", "valid", "val", "dev", "eval"),
     "test": ("test", "testing"),
 }
-TABLE_SUFFIXES = {
-    f".{end}"
-    for end in ["csv", "tsv", "tab", "psv", "json", "jsonl", "ndjson", "parquet", "xlsx", "xlsm", "xls", "ods"]
-}
-DATA_SUFFIXES = TABLE_SUFFIXES | {".txt"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods"}
+DATA_SUFFIXES = TABLE_SUFFIXES | {".txt", ".psv"}
 _SHARD = re.compile(r"-\d+-of-\d+")
 # As Spark, Dask, pyarrow (for pandas) and datasets name the pieces of one table.
 _PART = re.compile(r"part[-._]?\d|\d+\.part|[\da-f]{32}-\d|.*-\d+-of-\d+")
@@ -66,12 +63,9 @@ def part_files(folder: Path) -> list[Path]:
     entries = {path.name: path for path in _entries(folder) if not path.name.startswith("_")}
     if all(path.is_dir() and "=" in name for name, path in entries.items()):
         return [part for name in natural_order(entries) for part in part_files(entries[name])]
-    tables = [
-        name for name in natural_order(entries) if _PART.match(name) or format_suffix(entries[name]) in DATA_SUFFIXES
-    ]
-    are_parts = (
-        all(map(_PART.match, tables)) and len({_SHARD.split(name)[0] for name in tables if _SHARD.search(name)}) < 2
-    )
+    tables = natural_order(name for name in entries if _PART.match(name) or format_suffix(Path(name)) in DATA_SUFFIXES)
+    splits = {_SHARD.split(name)[0] for name in tables if _SHARD.search(name)}
+    are_parts = all(map(_PART.match, tables)) and len(splits) < 2
     return [entries[name] for name in tables if are_parts and entries[name].is_file() and entries[name].stat().st_size]
 
 

@@ -69,9 +69,6 @@ class Table:
         self.chunks = chain([first], rest)
         return first
 
-    def peek(self) -> Chunk:
-        return self.first
-
     def has(self, *names: str) -> bool:
         return set(names) <= set(self.first.cells.column_names)
 

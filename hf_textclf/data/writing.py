@@ -4,8 +4,7 @@ import codecs
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain
@@ -22,8 +21,6 @@ from hf_textclf.data.table import is_string, to_strings, unique_names
 from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.files import replacing
-
-__all__ = ["check_output", "json_lines", "write_tables"]
 
 logger = logging.getLogger(__name__)
 
@@ -69,36 +66,31 @@ def _write_json(path: Path, tables: Iterable[pa.Table]) -> None:
         file.write(b"\n]\n")
 
 
-def _write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
-    import pyarrow.parquet
+def _write_parquet(path: Path, parts: Iterator[pa.Table]) -> None:
+    from pyarrow.parquet import ParquetWriter
 
-    with _aligned(tables, path.parent) as (schema, parts), pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        for part in parts:
+    first = next(parts, pa.table({}))
+    with ParquetWriter(path, first.schema) as writer:
+        for part in chain([first], parts):
             writer.write_table(part)
 
 
-def _write_delimited(path: Path, tables: Iterable[pa.Table], delimiter: str) -> None:
-    with _aligned(tables, path.parent) as (schema, parts), path.open("wb") as file:
+def _write_delimited(path: Path, parts: Iterator[pa.Table], delimiter: str) -> None:
+    with path.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # without it, Excel reads the file in the system's code page
-        names = _defused(pa.array(schema.names, pa.string())).to_pylist()
         for index, part in enumerate(parts):
+            names = _defused(pa.array(part.column_names, pa.string())).to_pylist()
             cells = pa.table([_defused(column.combine_chunks()) for column in part.columns], names)
             pyarrow.csv.write_csv(cells, file, pyarrow.csv.WriteOptions(include_header=not index, delimiter=delimiter))
 
 
-def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
+def _write_workbook(path: Path, parts: Iterator[pa.Table]) -> None:
     import xlsxwriter
 
-    with (
-        _aligned(_fitting_a_sheet(tables), path.parent, keep_unions=True) as (schema, parts),
-        xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as workbook,
-    ):
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as workbook:
         sheet, cut = workbook.add_worksheet(), 0
         formats = {kind: workbook.add_format({"num_format": shown}) for kind, shown in _DATE_FORMATS.items()}
-        columns = ([_exact(column.combine_chunks()).to_pylist() for column in part.columns] for part in parts)
-        for row, values in enumerate(
-            chain([schema.names], (row for part in columns for row in zip(*part, strict=True)))
-        ):
+        for row, values in enumerate(_sheet_rows(parts)):
             for position, value in enumerate(values):
                 if isinstance(value, int | float) and abs(value) < _EXACT_IN_A_SHEET:
                     sheet.write(row, position, value)
@@ -122,21 +114,18 @@ def _write_text(sheet: Any, row: int, position: int, whole: str) -> bool:
     return text != whole
 
 
-def _fitting_a_sheet(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    rows = 1
-    for table in tables:
-        rows += len(table)
-        if rows > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-            raise UserError(
-                f"A sheet holds at most {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. "
-                "End --output with .csv or .parquet."
-            )
-        yield table
-
-
-def _exact(column: pa.Array) -> pa.Array:
-    """float32 by way of its shortest text, or 0.93 would show as 0.930000007."""
-    return column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
+def _sheet_rows(tables: Iterator[pa.Table]) -> Iterator[Sequence[Any]]:
+    parts, rows = [], 1
+    for part in tables:  # all of them first, so that too many are refused before the slow writing
+        parts.append(part)
+        if (rows := rows + len(part)) > _SHEET_ROWS or part.num_columns > _SHEET_COLUMNS:
+            limits = f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns"
+            raise UserError(f"A sheet holds at most {limits}. End --output with .csv or .parquet.")
+    yield from (part.column_names for part in parts[:1])
+    for part in parts:
+        # float32 by way of its shortest text, or 0.93 would show as 0.930000007.
+        exact = (cells.cast("string").cast("double") if cells.type == "float" else cells for cells in part.columns)
+        yield from zip(*(cells.to_pylist() for cells in exact), strict=True)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -157,25 +146,28 @@ def _defused(column: pa.Array) -> pa.Array:
     return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
 
 
-@contextmanager
-def _aligned(
-    tables: Iterable[pa.Table], folder: Path, keep_unions: bool = False
-) -> Iterator[tuple[pa.Schema, Iterator[pa.Table]]]:
-    """The tables under one schema. They wait on disk, since late JSON Lines can bring new columns or types."""
+def _aligned(write: Callable[..., None], path: Path, tables: Iterable[pa.Table], keep_unions: bool = False) -> None:
+    """Writes the tables under one schema. Late JSON Lines can bring new columns or types: then it writes them again."""
     types: dict[str, pa.DataType] = {}
-    count = 0
-    with tempfile.TemporaryFile(dir=folder) as file:
+    schemas: list[pa.Schema] = []
+
+    def as_they_come() -> Iterator[pa.Table]:
         for table in tables:
             for column in table.schema:
                 kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
                 kind = pa.string() if is_string(kind) or (pa.types.is_union(kind) and not keep_unions) else kind
                 types[column.name] = _common_type(types.get(column.name, kind), kind)
-            with pa.ipc.new_stream(file, table.schema) as writer:
+            with pa.ipc.new_stream(copies, table.schema) as writer:
                 writer.write_table(table)
-            count += 1
-        file.seek(0)
-        schema = pa.schema(types)
-        yield schema, (_conformed(pa.ipc.open_stream(file).read_all(), schema) for _ in range(count))
+            schemas.append(pa.schema(types))
+            if schemas[-1] == schemas[0]:
+                yield _conformed(table, schemas[0])
+
+    with tempfile.TemporaryFile(dir=path.parent) as copies:
+        write(path, as_they_come())
+        if schemas and schemas[-1] != schemas[0]:
+            copies.seek(0)
+            write(path, (_conformed(pa.ipc.open_stream(copies).read_all(), schemas[-1]) for _ in schemas))
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
@@ -197,8 +189,8 @@ def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
 _WRITERS: dict[str, Callable[[Path, Iterable[pa.Table]], None]] = {
     ".jsonl": _write_json_lines,
     ".json": _write_json,
-    ".csv": partial(_write_delimited, delimiter=","),
-    ".tsv": partial(_write_delimited, delimiter="\t"),
-    ".xlsx": _write_workbook,
-    ".parquet": _write_parquet,
+    ".csv": partial(_aligned, partial(_write_delimited, delimiter=",")),
+    ".tsv": partial(_aligned, partial(_write_delimited, delimiter="\t")),
+    ".xlsx": partial(_aligned, _write_workbook, keep_unions=True),
+    ".parquet": partial(_aligned, _write_parquet),
 }

@@ -11,18 +11,18 @@ from hf_textclf.explaining.pages import render, write_page
 def comparison_table(results: list[dict[str, Any]]) -> Table:
     best = results[0]
     has_test = any(each.get("test_score") is not None for each in results)
-    headings = ["Model", "Against best", NAMES[best["metric"]], "95% interval", *["Test"] * has_test]
+    headings = ["Model", "Vs best", NAMES[best["metric"]], "Interval", *["Test"] * has_test]
     rows = []
     for each in results:
         if each["score"] is None:
-            rows.append([each["model"], "did not finish"])
+            rows.append([each["model"], "failed"])
             continue
-        verdict = "best" if each is best else "worse" if each["worse_than_best"] else "may be equal"
+        verdict = "best" if each is best else "worse" if each["worse_than_best"] else "tied"
         interval = "{:.3f}-{:.3f}".format(*each["interval"]) if each["interval"] else ""
         on_test = ["" if each["test_score"] is None else f"{each['test_score']:.3f}"] * has_test
         costs = [f"{each['training_seconds']:.1f}", f"{each['texts_per_second']:,}", f"{each['megabytes']:.1f}"]
         rows.append([each["model"], verdict, f"{each['score']:.3f}", interval, *on_test, *costs])
-    note = "A model is worse if a paired test puts the gap beyond chance (p < 0.05). Speed is on one thread."
+    note = "Intervals are 95%. By a paired test, a tied model may be as good as the best. Speed is on one thread."
     return Table(f"Scores on {best['rows']:,} unseen rows", note, [*headings, "Train s", "Texts/s", "MB"], rows, 2)
 
 

@@ -50,7 +50,7 @@ def test_what_finished_in_time_is_shown(reviews_csv, command, monkeypatch):
     real = comparing.network_entry
     monkeypatch.setattr(comparing, "network_entry", lambda *given: real(*given[:-1], 0))
     shown = command("compare", reviews_csv, "--minutes", 5, *FLAGS).out
-    assert "tfidf" in shown and shown.count("did not finish") == 4
+    assert "tfidf" in shown and shown.count("failed") == 4
     with pytest.raises(UserError, match="--minutes"):
         compare(reviews_csv, minutes=1e-9)
 

@@ -261,6 +261,8 @@ def test_a_likely_typo_is_named_and_kept(notes):
 
 
 def test_a_null_in_a_string_view():
-    texts, labels = (pa.array(values, pa.string_view()) for values in (["one", None, "two"], ["a", "b", None]))
+    texts, labels = (
+        pa.array(values, pa.string_view()) for values in (["one", None, "two"] * 400, ["a", "b", None] * 400)
+    )
     dataset = datasets.Dataset(pa.table({"text": texts, "label": labels}))
-    assert load_splits(dataset).train.texts.to_pylist() == from_lists(texts, labels).texts.to_pylist() == ["one"]
+    assert load_splits(dataset).train.texts.to_pylist() == from_lists(texts, labels).texts.to_pylist() == ["one"] * 400
