@@ -14,7 +14,7 @@ from hf_textclf.evaluation.metrics import confusions
 from hf_textclf.evaluation.mistakes import Mistakes
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.tables import MOST_CLASSES, overview, tables
-from hf_textclf.explaining.explanation import explain
+from hf_textclf.explaining.explanation import Explanation, explain
 from hf_textclf.explaining.pages import render, write_page
 from hf_textclf.prediction.predictor import Predictor
 
@@ -33,12 +33,19 @@ class Matrix(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    text: str
+    sides: tuple[str, ...]  # one text, or the two of a pair
     cut: bool
     given: str
     predicted: str
     label: str | None  # the one at issue
     score: float | None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.sides)
+
+    def explanation(self, predictor: Predictor) -> Explanation:
+        return explain(predictor, self.sides if len(self.sides) > 1 else self.text, self.label, words_only=True)
 
 
 def write_report(
@@ -68,7 +75,7 @@ def write_report(
         charts=[*learning_curves(history), fit],
         bins=figures.get("reliability", []),
         matrix=_matrix(outcomes) if kind == "single" else None,
-        mistakes=[(each, explain(predictor, each.text, each.label, words_only=True)) for each in examples(worst)],
+        mistakes=[(each, each.explanation(predictor)) for each in examples(worst)],
         suspects=examples(suspects[:MOST_SUSPECTS]),
         suspect_count=len(suspects),
     )
@@ -91,7 +98,8 @@ def _matrix(outcomes: Outcomes) -> Matrix:
 
 
 def _example(data: LabelledData, outcomes: Outcomes, row: int, label: int) -> Example:
-    names, kind, text = outcomes.labels.names, outcomes.labels.problem_type, data.texts[row].as_py()
+    names, kind = outcomes.labels.names, outcomes.labels.problem_type
+    sides = [column[row].as_py() for column in (data.inputs.columns if data.has_pairs else [data.texts])]
 
     def spelt(decision: np.ndarray) -> str:
         if kind == "multi":
@@ -99,8 +107,8 @@ def _example(data: LabelledData, outcomes: Outcomes, row: int, label: int) -> Ex
         return f"{decision:.4g}" if kind == "regression" else names[decision]
 
     return Example(
-        text=text[:MOST_CHARACTERS],
-        cut=len(text) > MOST_CHARACTERS,
+        sides=tuple(side[:MOST_CHARACTERS] for side in sides),
+        cut=max(map(len, sides)) > MOST_CHARACTERS,
         given=spelt(outcomes.true[row]),
         predicted=spelt(outcomes.predicted[row]),
         label=None if kind == "regression" else names[label],

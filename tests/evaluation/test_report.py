@@ -36,6 +36,11 @@ def test_the_report_has_every_part_and_finds_a_wrong_label(trained, command, tmp
     assert not re.search(r"https?:|src=|href=|url\(|<script", page)
 
 
+def test_the_report_shows_both_texts_of_a_pair(tmp_path):
+    page = page_of(tmp_path / "r.html", [("we", "saw")] * 2, ["LABEL_0", "LABEL_1"], "single", text_pairs=True)
+    assert re.search(r"we\s+saw", re.sub("<[^>]*>", "", page.partition("Most confident mistakes")[2]))
+
+
 def test_texts_and_labels_stay_text(tmp_path):
     names = ['"><img src=x>', "<b>{{ 7 * 7 }}"]
     page = page_of(tmp_path / "r.html", ["we <img src=y>"] * 2, names, "single", id2label=dict(enumerate(names)))
