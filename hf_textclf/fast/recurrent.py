@@ -1,5 +1,7 @@
 """The LSTM and RCNN families. W_x x is found once for each distinct token, and no step is spent on padding."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -37,11 +39,11 @@ def rcnn_pooled(model: TextRCNNModel, words: Tokens) -> Tensor:
     return pool(model.pooler, sums.unflatten(0, words.rows.shape), words.lengths).tanh()  # tanh keeps the order
 
 
-def _context(layers: nn.ModuleList, between: nn.Dropout, words: Tokens) -> Tensor:
+def _context(layers: Any, between: nn.Dropout, words: Tokens) -> Tensor:
     first, *upper = layers
-    h = _states(first, words)  # type: ignore[arg-type]
+    h = _states(first, words)
     for layer in upper:
-        h = _states(layer, Tokens.of_positions(dropout(between, h), words.lengths))  # type: ignore[arg-type]
+        h = _states(layer, Tokens.of_positions(dropout(between, h), words.lengths))
     return state_before(h)
 
 

@@ -4,7 +4,6 @@ They read the definitions' own parameters, and keep nothing between calls.
 """
 
 from collections.abc import Callable
-from itertools import chain
 from typing import Any
 
 import torch
@@ -36,20 +35,28 @@ _KNOWN_LAYERS = ("torch.nn.modules.", "hf_textclf.models.")
 def fast_scores(classifier: TextClfForSequenceClassification, ids: Tensor, layout: Layout) -> Scores | None:
     """None where the definition has to run: when it is asked for, traced, hooked into or altered."""
     model, head = classifier.model, classifier.head
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not model.config.fast_layers:
+    if _is_traced() or not model.config.fast_layers or type(model) not in STAND_INS or not len(ids):
         return None
-    if type(model) not in STAND_INS or not all(map(_is_untouched, chain(model.modules(), head.modules()))):
-        return None
-    if not ids.is_cpu or not len(ids) or head.linear.weight.dtype != torch.float32:
+    if not (is_plain(model) and is_plain(head)):
         return None
     pooled = model.join_pairs(STAND_INS[type(model)](model, Tokens.embedded(model, ids, layout)).float())
     return head.scores(dropout(head.dropout, head.features(pooled)), ids, layout.is_token)
 
 
-def _is_untouched(layer: nn.Module) -> bool:
-    """Hooks, as Captum sets them, must see each layer run. Quantising and adapters bring layers of their own."""
-    hooks = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks or layer._backward_pre_hooks
-    return not hooks and type(layer).__module__.startswith(_KNOWN_LAYERS)
+def is_plain(module: nn.Module) -> bool:
+    """Float32 on the CPU, with no hook, as Captum sets, and no foreign layer, as quantising brings."""
+    for layer in module.modules():
+        hooks = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks or layer._backward_pre_hooks
+        weights = [each for each in layer._parameters.values() if each is not None]
+        if hooks or not type(layer).__module__.startswith(_KNOWN_LAYERS):
+            return False
+        if not all(each.is_cpu and each.dtype == torch.float32 for each in weights):
+            return False
+    return True
+
+
+def _is_traced() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._are_functorch_transforms_active()
 
 
 TextClfForSequenceClassification.fast_scores = staticmethod(fast_scores)

@@ -15,8 +15,8 @@ ROW_STEP = 64
 
 
 class Tokens(NamedTuple):
-    table: Tensor  # (rows, features); row 0 is all zeros
-    rows: Tensor  # (texts, width): each position's row, 0 for padding
+    table: Tensor  # (rows, features); row 0 is all zeros, for padding and dropped words
+    rows: Tensor  # (texts, width): each position's row
     lengths: Tensor  # (texts,)
 
     @classmethod
@@ -26,21 +26,15 @@ class Tokens(NamedTuple):
         distinct, rows = ids[:, :width].unique(return_inverse=True)
         kept = layout.is_token[:, :width]
         if model.word_dropout.training:
-            kept = kept & (torch.rand(kept.shape, device=kept.device) >= model.word_dropout.p)
-        return cls(
-            _with_zero_row(dropout(model.embedding_dropout, for_products(model.embeddings(distinct)))),
-            (rows + 1) * kept,
-            lengths,
-        )
+            kept = kept & (torch.rand(kept.shape) >= model.word_dropout.p)
+        vectors = dropout(model.embedding_dropout, for_products(model.embeddings(distinct)))
+        return cls(_with_zero_row(vectors), (rows + 1) * kept, lengths)
 
     @classmethod
     def of_positions(cls, states: Tensor, lengths: Tensor) -> "Tokens":
         """Above the first layer, every position has a vector of its own."""
-        positions = torch.arange(states.shape[1], device=states.device)
-        starts = torch.arange(len(states), device=states.device)[:, None] * states.shape[1]
-        return cls(
-            _with_zero_row(states.flatten(0, 1)), (starts + positions + 1) * (positions < lengths[:, None]), lengths
-        )
+        vectors = for_products(states.flatten(0, 1))
+        return cls(_with_zero_row(vectors), torch.arange(1, len(vectors) + 1).view(states.shape[:2]), lengths)
 
     def dense(self) -> Tensor:
         return look_up(self.table, self.rows)
@@ -58,10 +52,9 @@ class Tokens(NamedTuple):
 
 def _with_zero_row(vectors: Tensor) -> Tensor:
     spare = -(len(vectors) + 1) % ROW_STEP if len(vectors) >= ROW_STEP else 0
-    return F.pad(for_products(vectors), (0, 0, 1, spare))
+    return F.pad(vectors, (0, 0, 1, spare))
 
 
 def for_products(values: Tensor) -> Tensor:
     """In the type that autocast would give them for a matrix product. Casting early halves the work before it."""
-    device = values.device.type
-    return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
+    return values.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else values

@@ -62,11 +62,10 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
             scores = self.head(encoded.pooler_output, ids, layout.is_token)
             outputs = {"hidden_states": encoded.hidden_states, "attentions": encoded.attentions}
         if labels is not None:
-            # Each path trains on its own loss, or the quicker learner would starve the other.
-            scored = self.head.learning(scores.paths) if self.training else [scores.logits]
-            outputs["loss"] = sum(
-                classification_loss(each, labels, config, self.training, sample_weight) for each in scored
-            )
+            # The network and the n-grams each train on their own loss, or the quicker would starve the other.
+            scored = scores.paths[: 1 + bool(self.head.ngrams)] if self.training else [scores.logits]
+            losses = [classification_loss(each, labels, config, self.training, sample_weight) for each in scored]
+            outputs["loss"] = sum(losses[1:], losses[0])
         return SequenceClassifierOutput(logits=scores.logits, **outputs)  # type: ignore[arg-type]
 
     def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:

@@ -64,10 +64,6 @@ class Head(nn.Module):
             return [path.to(wide) * self.config.target_std + self.config.target_mean for path in paths]
         return paths
 
-    def learning(self, paths: list[Tensor]) -> list[Tensor]:
-        """The paths that have a loss. The mean path is fitted apart."""
-        return paths[:-1] if self.token_scores else paths
-
     def _mean_of_pair(self, values: Tensor) -> Tensor:
         return values.unflatten(0, (2, -1)).mean(0) if self.config.text_pairs else values
 

@@ -3,7 +3,7 @@
 A caller may pad on either side. The layers always get each text at the left edge, followed by zeros, with its length.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -20,17 +20,16 @@ class Layout(NamedTuple):
     origins: Tensor  # (texts, width): its number among all the input's positions, from 1; 0 for padding
 
     @classmethod
-    def of(
-        cls, config: TextClfConfig, inputs: Tensor, mask: Tensor | None, token_type_ids: Tensor | None = None
-    ) -> "Layout":
+    def of(cls, config: TextClfConfig, inputs: Tensor, mask: Tensor | None, types: Tensor | None = None) -> Self:
+        """`mask` and `types` are a tokenizer's `attention_mask` and `token_type_ids`."""
         rows, positions = inputs.shape[:2]
         numbers = torch.arange(1, rows * positions + 1, device=inputs.device).view(rows, positions)
         if mask is not None:
             numbers = numbers * mask.bool()
         if config.text_pairs:
-            if token_type_ids is None:
+            if types is None:
                 raise ValueError("This model compares two texts: pass token_type_ids, as tokenizer(a, b) gives them")
-            numbers = torch.cat([numbers * (token_type_ids == 0), numbers * (token_type_ids != 0)])
+            numbers = torch.cat([numbers * (types == 0), numbers * (types != 0)])
         numbers = F.pad(numbers, (0, 1))  # so that even a batch of empty texts has a width
         padding_last = numbers.masked_fill(numbers == 0, _AFTER_EVERY_TOKEN).sort(dim=1).values
         if config.max_tokens:  # not a slice, whose width torch 2.11 exports as if it depended on the data
@@ -59,11 +58,9 @@ class Layout(NamedTuple):
 
     def restore_square(self, weights: Tensor, shape: torch.Size) -> Tensor:
         """The same for attention weights, (texts, heads, width, width), whose rows and columns both move."""
-        columns = (self.origins - 1) % shape[1]
-        moves = (F.one_hot(columns, shape[1]) * self.is_token[:, :, None]).to(
-            weights.dtype
-        )  # (texts, width, positions)
-        return self.restore((weights @ moves[:, None]).transpose(1, 2), shape).transpose(1, 2)
+        moves = F.one_hot((self.origins - 1) % shape[1], shape[1]) * self.is_token[:, :, None]
+        columns_moved = weights @ moves[:, None].to(weights.dtype)  # (texts, heads, width, positions)
+        return self.restore(columns_moved.transpose(1, 2), shape).transpose(1, 2)
 
 
 def real_positions(states: Tensor, lengths: Tensor) -> Tensor:

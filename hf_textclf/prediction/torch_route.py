@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import xxhash
 
+from hf_textclf.fast.switch import is_plain
 from hf_textclf.text.token_ids import TokenIds
 
 TOKENS_PER_BATCH = 65_536
@@ -50,13 +51,6 @@ def run(model: Any, ids: TokenIds, threads: int, exact: bool, pick: Callable[[An
     places = np.empty(len(ids), np.int64)
     places[np.concatenate(batches)] = np.arange(len(ids))
     return [result.take(places, axis=0) for result in results]
-
-
-def is_plain(model: Any) -> bool:
-    """Whether a kernel, which reads the weights alone, would give what the model gives."""
-    layers = [(type(layer).__module__, layer._forward_hooks or layer._forward_pre_hooks) for layer in model.modules()]
-    ours = all(module.startswith(("torch.nn.modules.", "hf_textclf.")) and not hooks for module, hooks in layers)
-    return ours and all(each.is_cpu and each.dtype == torch.float32 for each in model.parameters())
 
 
 def weights_of(model: Any) -> dict[str, np.ndarray]:

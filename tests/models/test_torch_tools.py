@@ -45,6 +45,16 @@ def test_a_trace_holds_at_other_shapes(model):
 
 
 @every_family
+def test_functional_gradients(model):
+    def loss(parameters):
+        return torch.func.functional_call(model, parameters, kwargs=OTHER).logits.sum()
+
+    parameters = dict(model.named_parameters())
+    expected = torch.autograd.grad(loss(parameters), list(parameters.values()))
+    assert_close(tuple(torch.func.grad(loss)(parameters).values()), expected, **CLOSE)
+
+
+@every_family
 def test_dynamic_quantisation(model):
     quantised = torch.ao.quantization.quantize_dynamic(copy.deepcopy(model), {nn.Linear})
     assert type(quantised.head.linear) is not nn.Linear
