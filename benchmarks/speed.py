@@ -24,6 +24,7 @@ PARTS = {
     "families": speed_of_prediction.other_families,
     "options": speed_of_prediction.options,
     "limit": speed_of_prediction.limit,
+    "forward": speed_of_training.forward_passes,
     "epoch": speed_of_training.epochs,
     "command": speed_of_training.whole_command,
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+import torch
 from corpus import read
 from transformers import (
     AutoConfig,
@@ -66,6 +67,23 @@ def epochs(bench: Workbench) -> None:
         peer = {"stock Trainer": partial(theirs, bench.model(family))}
         rounds = bench.rounds if family == "cnn" else max(bench.rounds // 3, 1)
         bench.compare(f"{family}, a training epoch of sst2", len(splits.train), partial(ours, family), peer, rounds)
+
+
+def forward_passes(bench: Workbench) -> None:
+    """`model(**batch)` on batches of 256 as they come, with the fast layers and without."""
+
+    @torch.inference_mode()
+    def timed(model: Any, batches: list[Any], fast_layers: bool) -> float:
+        model.config.fast_layers = fast_layers
+        return seconds(lambda: [model(**batch) for batch in batches])
+
+    texts = read(bench.data / "sst2", "test")[0]
+    for family, count in {"cnn": 1792, "lstm": 1024, "rcnn": 1024, "attention": 256}.items():
+        model = AutoModelForSequenceClassification.from_pretrained(bench.model(family))
+        encode = partial(AutoTokenizer.from_pretrained(bench.model(family)), padding=True, return_tensors="pt")
+        run = partial(timed, model, [encode(texts[start : start + 256]) for start in range(0, count, 256)])
+        peer = {"the definition": partial(run, False)}
+        bench.compare(f"{family}, `model(**batch)` on batches of 256", count, partial(run, True), peer)
 
 
 def whole_command(bench: Workbench) -> None:

@@ -202,3 +202,20 @@ def test_a_new_head_may_change_the_kind_of_problem(trained, tmp_path):
     assert_close(regressor.half()(ids).logits, output.logits + 400_000, atol=1, rtol=0)
     regressor.save_pretrained(tmp_path)
     assert new_head(tmp_path, num_labels=3, problem_type="single_label_classification")(ids).logits.abs().max() < 10
+
+
+def test_importing_the_package_changes_no_global_setting():
+    script = """
+import logging, os, torch, transformers
+def settings():
+    return (
+        dict(os.environ), torch.get_num_threads(), torch.get_rng_state().tolist(), torch.get_default_dtype(),
+        torch.get_float32_matmul_precision(), torch.is_grad_enabled(), transformers.logging.get_verbosity(),
+        transformers.logging.is_progress_bar_enabled(), logging.root.level, list(logging.root.handlers),
+    )
+transformers.AutoModel, transformers.PreTrainedModel
+before = settings()
+import hf_textclf
+hf_textclf.TextCNNConfig, hf_textclf.Predictor, hf_textclf.TextClassifier
+assert settings() == before, [(old, new) for old, new in zip(before, settings()) if old != new]"""
+    subprocess.run([sys.executable, "-c", script], check=True)
