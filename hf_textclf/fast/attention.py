@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from hf_textclf.fast.dropout import dropout
-from hf_textclf.fast.tokens import Tokens, for_products
-from hf_textclf.fast.winners import pool
-from hf_textclf.models.attention import EncoderLayer, SelfAttention, TextAttentionModel
+from hf_textclf.fast.products import for_products, linear
+from hf_textclf.fast.tokens import Tokens
+from hf_textclf.models.attention import EncoderLayer, TextAttentionModel
 
 POSITIONS_PER_GROUP = 2048
 
@@ -32,17 +32,19 @@ def _groups(falling_lengths: list[int]) -> Iterator[slice]:
 def _encode(model: TextAttentionModel, words: Tokens) -> Tensor:
     x = for_products(model.input_norm(model.positions(words.dense())))
     for layer in model.layers:
-        mixed = _attend(layer, x, words.lengths)
-        if isinstance(layer, EncoderLayer):
-            x = layer.attention_norm(x + dropout(layer.dropout, layer.attention_output(mixed)))
-            mixed = layer.output_norm(x + dropout(layer.dropout, layer.contract(F.gelu(layer.expand(x)))))
-        x = mixed
-    return pool(model.pooler, x, words.lengths)
+        x = _encoder_layer(layer, x, words.lengths) if isinstance(layer, EncoderLayer) else layer(x, words.lengths)
+    return model.pooler(x, words.lengths)
 
 
-def _attend(layer: SelfAttention, x: Tensor, lengths: Tensor) -> Tensor:
-    """In bfloat16, two plain products beat torch's kernel, its backward pass most of all."""
-    if x.dtype != torch.bfloat16 or x.shape[1] > POSITIONS_PER_GROUP:
-        return SelfAttention.forward(layer, x, lengths)
-    q, k, v = layer.heads(x)
-    return (layer.weights(q, k, lengths) @ v).transpose(1, 2).flatten(2)
+def _encoder_layer(layer: EncoderLayer, x: Tensor, lengths: Tensor) -> Tensor:
+    q, k, v = layer.split_heads(_through(layer.query_key_value, x))
+    if x.dtype == torch.bfloat16 and x.shape[1] <= POSITIONS_PER_GROUP:  # then two products beat torch's kernel
+        mixed = (layer.weights(q, k, lengths) @ v).transpose(1, 2).flatten(2)
+    else:
+        mixed = layer.attend(q, k, v, lengths)
+    x = layer.attention_norm(x + dropout(layer.dropout, _through(layer.attention_output, mixed)))
+    return layer.output_norm(x + dropout(layer.dropout, _through(layer.contract, F.gelu(_through(layer.expand, x)))))
+
+
+def _through(layer: nn.Linear, x: Tensor) -> Tensor:
+    return linear(x, layer.weight, layer.bias)

@@ -16,7 +16,8 @@ from hf_textclf.models.cnn import FeatureMap, TextCNNModel, WindowFilters
 def cnn_pooled(model: TextCNNModel, words: Tokens) -> Tensor:
     config = model.config
     if config.pooling != "max" or config.batch_norm or config.num_hidden_layers > 1:
-        return torch.cat([pool(model.pooler, *top_map(stack, words)) for stack in model.stacks], dim=1)
+        maps = (Tokens.of_positions(*top_map(stack, words)) for stack in model.stacks)
+        return torch.cat([pool(model.pooler, each) for each in maps], dim=1)
     layers = [stack[0] for stack in model.stacks]
     shapes = np.array([(layer.size, layer.edge) for layer in layers])
     best = BestWindows.apply(words.table, _by_slot(layers).to(words.table.dtype), words.rows, words.lengths, shapes)
@@ -27,7 +28,7 @@ def cnn_pooled(model: TextCNNModel, words: Tokens) -> Tensor:
 def top_map(stack: Any, words: Tokens) -> FeatureMap:
     """Only the first layer reads tokens. Those above it run as they are defined."""
     first, *upper = stack
-    products = words.projected(_by_slot([first])).table.view(-1, first.convolution.out_channels)
+    products = F.linear(words.table, _by_slot([first])).view(-1, first.convolution.out_channels)
     rows, count = F.pad(words.rows * first.size, (first.edge, first.size - 1)), words.rows.shape[1] + first.edge
     windows = torch.stack([rows.narrow(1, slot, count) + slot for slot in range(first.size)], dim=2)
     sums = F.embedding_bag(windows.flatten(0, 1), products, mode="sum").unflatten(0, windows.shape[:2])

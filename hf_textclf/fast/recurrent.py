@@ -3,64 +3,75 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hf_textclf.fast.dropout import dropout
+from hf_textclf.fast.gates import lstm_step
+from hf_textclf.fast.products import linear, spare_rows
 from hf_textclf.fast.tokens import Tokens
 from hf_textclf.fast.winners import pool
-from hf_textclf.models.layout import reverse
 from hf_textclf.models.lstm import TextLSTMModel
-from hf_textclf.models.rcnn import TextRCNNModel, state_before
-from hf_textclf.models.recurrence import Recurrence
+from hf_textclf.models.rcnn import TextRCNNModel
+from hf_textclf.models.recurrence import LSTM, Recurrence
 
 # With fewer texts, calling a step's operations costs more than torch's kernel loses on tokens that repeat.
 MIN_TEXTS_TO_STEP = 16
 
 
-def lstm_pooled(model: TextLSTMModel, tokens: Tokens) -> Tensor:
-    lengths = tokens.lengths
+def lstm_pooled(model: TextLSTMModel, x: Tokens) -> Tensor:
     for layer in model.layers:
-        h = [_states(cell, tokens.reversed() if backwards else tokens) for backwards, cell in enumerate(layer)]
+        h = [_states(layer[0], x), *(_states(backward, x.reversed()).reversed() for backward in layer[1:])]
         if layer is model.layers[-1] and model.config.pooling in ("max", "mean"):
-            # These pool each feature alone and in any order, so the states need not be turned back and joined.
-            return torch.cat([pool(model.pooler, direction, lengths) for direction in h], dim=1)
-        joined = torch.cat([h[0], *(reverse(backward, lengths) for backward in h[1:])], dim=2)
-        tokens = Tokens.of_positions(dropout(model.dropout, joined), lengths)
-    return model.pooler(joined, lengths)
+            return torch.cat([pool(model.pooler, direction) for direction in h], dim=1)  # they pool each feature alone
+        joined = torch.cat([direction.dense() for direction in h], dim=2)
+        x = Tokens.of_positions(dropout(model.dropout, joined), x.lengths)
+    return model.pooler(joined, x.lengths)
 
 
 def rcnn_pooled(model: TextRCNNModel, words: Tokens) -> Tensor:
-    size = model.config.hidden_size
-    c_l = _context(model.left, model.dropout, words)
-    c_r = reverse(_context(model.right, model.dropout, words.reversed()), words.lengths)
+    size, real = model.config.hidden_size, torch.arange(words.rows.shape[1]) < words.lengths[:, None]
+
+    def of_real_words(tokens: Tokens) -> Tensor:
+        rows = tokens.rows[real]
+        return tokens.table.index_select(0, F.pad(rows, (0, spare_rows(len(rows)))))
+
+    c_l = of_real_words(_context(model.left, model.dropout, words))
+    c_r = of_real_words(_context(model.right, model.dropout, words.reversed()).reversed())
     W_l, W_e, W_r = model.latent.weight.split([size, model.config.embedding_dim, size], dim=1)
-    from_words = words.projected(W_e, model.latent.bias).dense().flatten(0, 1)
-    sums = from_words.addmm(c_l.flatten(0, 1), W_l.T).addmm(c_r.flatten(0, 1), W_r.T)
-    return pool(model.pooler, sums.unflatten(0, words.rows.shape), words.lengths).tanh()  # tanh keeps the order
+    sums = linear(torch.cat([c_l, c_r], dim=1), torch.cat([W_l, W_r], dim=1), model.latent.bias)
+    sums += of_real_words(words.projected(W_e))
+    places = real.flatten().cumsum(0).view(real.shape) - 1
+    return pool(model.pooler, Tokens(sums, places, words.lengths)).tanh()  # tanh keeps the order
 
 
-def _context(layers: Any, between: nn.Dropout, words: Tokens) -> Tensor:
+def _context(layers: Any, between: nn.Dropout, words: Tokens) -> Tokens:
     first, *upper = layers
     h = _states(first, words)
     for layer in upper:
-        h = _states(layer, Tokens.of_positions(dropout(between, h), words.lengths))
-    return state_before(h)
+        h = _states(layer, h._replace(table=dropout(between, h.table)))
+    return h._replace(rows=F.pad(h.rows, (1, -1)))  # the state before each word
 
 
-def _states(layer: Recurrence, tokens: Tokens) -> Tensor:
-    if not torch.is_grad_enabled() and len(tokens.lengths) >= MIN_TEXTS_TO_STEP:
-        return _states_without_padding(layer, tokens.projected(layer.W_x, layer.b))
-    return layer(tokens.dense()) if layer.kernel else layer.unroll(tokens.projected(layer.W_x, layer.b).dense())
+def _states(layer: Recurrence, x: Tokens) -> Tokens:
+    if not torch.is_grad_enabled() and len(x.lengths) >= MIN_TEXTS_TO_STEP:
+        return _states_without_padding(layer, x.projected(layer.W_x, layer.b))
+    h = layer(x.dense()) if layer.kernel else layer.unroll(x.projected(layer.W_x, layer.b).dense())
+    return Tokens.of_positions(h, x.lengths)
 
 
-def _states_without_padding(layer: Recurrence, from_x: Tokens) -> Tensor:
+def _states_without_padding(layer: Recurrence, from_x: Tokens) -> Tokens:
     """With the longest text first, those that go on to the next step are always the first rows."""
     order = from_x.lengths.argsort(descending=True)
-    by_step = from_x.rows[order].T.contiguous()
-    going_on = (from_x.lengths > torch.arange(len(by_step))[:, None]).sum(1).tolist()
-    states = from_x.table.new_zeros(*from_x.rows.shape, layer.size)
-    h = c = layer.b.new_zeros(len(order), layer.size)
-    for position, count in enumerate(going_on):
-        h, c = layer.step(from_x.table.index_select(0, by_step[position, :count]), h[:count], c[:count])
-        states[:, position].index_copy_(0, order[:count], h.to(states.dtype))
-    return states
+    going_on = from_x.lengths[order] > torch.arange(from_x.rows.shape[1])[:, None]  # (width, texts)
+    h, c = layer.b.new_zeros(2, len(order), layer.size)
+    states = [h[:1]]
+    for rows in from_x.rows[order].T[going_on].split(going_on.sum(1).tolist()):
+        h, c = h[: len(rows)], c[: len(rows)]
+        if isinstance(layer, LSTM) and not torch.is_autocast_enabled("cpu"):
+            h, c = lstm_step(layer, from_x.table, rows, h, c)
+        else:
+            h, c = layer.step(from_x.table.index_select(0, rows), h, c)
+        states.append(h)
+    places = going_on.flatten().cumsum(0).view(going_on.shape).T[order.argsort()]
+    return Tokens(torch.cat(states), places, from_x.lengths)

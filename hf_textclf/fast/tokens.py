@@ -7,15 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hf_textclf.fast.dropout import dropout
+from hf_textclf.fast.products import for_products, linear, spare_rows
 from hf_textclf.models.encoder import TextClfModel
 from hf_textclf.models.layout import Layout, look_up, reverse
 
-# oneDNN compiles a kernel for each new matrix shape, so tables grow in steps.
-ROW_STEP = 64
-
 
 class Tokens(NamedTuple):
-    table: Tensor  # (rows, features); row 0 is all zeros, for padding and dropped words
+    table: Tensor  # (rows, features); of words and states, row 0 is all zeros
     rows: Tensor  # (texts, width): each position's row
     lengths: Tensor  # (texts,)
 
@@ -40,7 +38,7 @@ class Tokens(NamedTuple):
         return look_up(self.table, self.rows)
 
     def projected(self, weight: Tensor, bias: Tensor | None = None) -> "Tokens":
-        return self._replace(table=F.linear(self.table, weight, bias))
+        return self._replace(table=linear(self.table, weight, bias))
 
     def reversed(self) -> "Tokens":
         return self._replace(rows=reverse(self.rows, self.lengths))
@@ -51,10 +49,4 @@ class Tokens(NamedTuple):
 
 
 def _with_zero_row(vectors: Tensor) -> Tensor:
-    spare = -(len(vectors) + 1) % ROW_STEP if len(vectors) >= ROW_STEP else 0
-    return F.pad(vectors, (0, 0, 1, spare))
-
-
-def for_products(values: Tensor) -> Tensor:
-    """In the type that autocast would give them for a matrix product. Casting early halves the work before it."""
-    return values.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else values
+    return F.pad(vectors, (0, 0, 1, spare_rows(len(vectors) + 1)))

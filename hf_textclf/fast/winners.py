@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hf_textclf.fast.compiling import compiled
+from hf_textclf.fast.products import linear
+from hf_textclf.fast.tokens import Tokens
 from hf_textclf.models.pooling import MaxPooling
 
 
@@ -19,7 +21,7 @@ class BestWindows(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, rows: Tensor, lengths: Tensor, shapes: np.ndarray) -> Tensor:
-        products = (table @ weight.T).float().view(len(table), shapes[:, 0].sum(), -1)
+        products = linear(table, weight).float().contiguous().view(len(table), shapes[:, 0].sum(), -1)
         ctx.texts = rows.contiguous().numpy(), lengths.numpy(), shapes
         best, ctx.starts = _find_winners(products.numpy(), *ctx.texts)
         ctx.save_for_backward(table, weight)
@@ -34,16 +36,14 @@ class BestWindows(torch.autograd.Function):
         return to_table, _sum_rows(table, *_grouped(of_weight, len(weight), of_table, amounts)), None, None, None
 
 
-def pool(pooler: nn.Module, states: Tensor, lengths: Tensor) -> Tensor:
+def pool(pooler: nn.Module, states: Tokens) -> Tensor:
     """What `pooler` gives. Max pooling of states is the case of windows of one word."""
+    table, rows, lengths = states
     if not isinstance(pooler, MaxPooling):
-        return pooler(states, lengths)
-    texts, width, features = states.shape
-    values = states.detach().float().contiguous().view(-1, 1, features).numpy()
-    _, starts = _find_winners(
-        values, np.arange(texts * width).reshape(texts, width), lengths.numpy(), np.array([[1, 0]])
-    )
-    return states.gather(1, torch.from_numpy(starts).long()).squeeze(1)
+        return pooler(states.dense(), lengths)
+    values = table.detach().float().contiguous()[:, None].numpy()
+    _, starts = _find_winners(values, rows.contiguous().numpy(), lengths.numpy(), np.array([[1, 0]]))
+    return table.gather(0, rows.gather(1, torch.from_numpy(starts[:, 0]).long()))
 
 
 @compiled

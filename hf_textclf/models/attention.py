@@ -57,6 +57,9 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         q, k, v = self.heads(x)
+        return self.attend(q, k, v, lengths)
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, lengths: Tensor) -> Tensor:
         mixed = F.scaled_dot_product_attention(q, k, v, real_keys(k, lengths), scale=self.scale)
         return mixed.transpose(1, 2).flatten(2)  # (texts, width, heads × d)
 
@@ -86,7 +89,10 @@ class EncoderLayer(SelfAttention):
         self.dropout = nn.Dropout(config.hidden_dropout)
 
     def heads(self, x: Tensor) -> Sequence[Tensor]:
-        return self.query_key_value(x).unflatten(2, (3, -1, self.d)).permute(2, 0, 3, 1, 4).unbind()
+        return self.split_heads(self.query_key_value(x))
+
+    def split_heads(self, q_k_v: Tensor) -> Sequence[Tensor]:
+        return q_k_v.unflatten(2, (3, -1, self.d)).permute(2, 0, 3, 1, 4).unbind()
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         x = self.attention_norm(x + self.dropout(self.attention_output(super().forward(x, lengths))))

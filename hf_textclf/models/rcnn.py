@@ -48,16 +48,12 @@ class TextRCNNModel(TextClfModel):
         return Encoding(self.pooler(y, lengths), [words, y])
 
     def context(self, layers: nn.ModuleList, x: Tensor) -> Tensor:
+        """The state before each word: a context leaves out the word itself, and the first word's is zero."""
         for depth, layer in enumerate(layers):
             x = layer(self.dropout(x) if depth else x)
-        return state_before(x)
+        return F.pad(x, (0, 0, 1, 0))[:, :-1]
 
 
 class TextRCNNForSequenceClassification(TextClfForSequenceClassification):
     config_class = TextRCNNConfig
     encoder_class = TextRCNNModel
-
-
-def state_before(states: Tensor) -> Tensor:
-    """A word's context leaves out the word itself, and the first word's is zero."""
-    return F.pad(states, (0, 0, 1, 0))[:, :-1]

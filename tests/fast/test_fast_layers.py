@@ -9,6 +9,7 @@ from variants import every_family, every_variant, padded, paired, random_texts, 
 
 from hf_textclf.fast import switch
 from hf_textclf.fast.dropout import dropout
+from hf_textclf.fast.gates import lstm_step
 
 CLOSE = {"atol": 2e-4, "rtol": 2e-4}
 
@@ -21,7 +22,7 @@ CLOSE = {"atol": 2e-4, "rtol": 2e-4}
     training=st.booleans(),
     pairs=st.booleans(),
 )
-@example(lengths=[0, 1, 2, 7, 18] * 4, side="left", training=True, pairs=False)
+@example(lengths=[0, 1, 2, 7, 18, 20, 19] * 5, side="left", training=True, pairs=False)
 def test_logits_and_gradients_equal_the_definitions(family, options, lengths, side, training, pairs):
     texts = random_texts(lengths)
     inputs = paired(texts, random_texts(lengths[::-1], seed=1), side) if pairs else padded(texts, side)
@@ -78,6 +79,13 @@ def test_they_train_in_bfloat16(family):
     logits.sum().backward()
     assert_close(logits, expected, atol=0.1, rtol=0)
     assert all(each.grad.isfinite().all() for each in model.parameters())
+
+
+@torch.no_grad()
+def test_the_lstms_step_holds_where_the_gates_saturate():
+    layer = tiny_model("lstm").model.layers[0][0]
+    from_x, (h, c) = torch.randn(300, 20) * torch.logspace(-3, 3, 300)[:, None], torch.randn(2, 300, 5)
+    assert_close(lstm_step(layer, from_x, torch.arange(300), h, c.clone()), layer.step(from_x, h, c), atol=2e-6, rtol=0)
 
 
 def test_a_weight_that_is_not_a_number_shows():
