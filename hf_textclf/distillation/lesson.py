@@ -58,9 +58,9 @@ class Lesson(ABC):
     def truth(self, labels: LabelSpace) -> np.ndarray:
         """The labelled rows' targets, with a probability for each class in place of a class."""
         targets = labels.encode(self.labelled)
-        return (
-            np.float32(targets[:, None] == np.arange(len(labels.names))) if labels.problem_type == "single" else targets
-        )
+        if labels.problem_type != "single":
+            return targets
+        return (targets[:, None] == np.arange(len(labels.names))).astype(np.float32)
 
     @abstractmethod
     def targets(self, labels: LabelSpace) -> np.ndarray:

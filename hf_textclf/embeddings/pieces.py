@@ -48,7 +48,7 @@ def vocabulary(encoder: Encoder, texts: list[str], limit: int) -> tuple[PreTrain
         model = splitter.spelling_tokenizer(list(dict.fromkeys([*needed, *parts]))).backend_tokenizer.model
         used = [token.value for word in words for token in model.tokenize(word) if token.value in parts]
     characters = [bare for piece in parts if len(bare := piece.removeprefix(INSIDE)) == 1]
-    emoji = [each for each in sorted(_EMOJI) if splitter.split(each) == [each] and unicodedata.name(each, "")]
+    emoji = [each for each in sorted(_EMOJI) if splitter.split(each) == [each] and unicodedata.category(each) != "Cn"]
     spare = splitter.letter_pieces([*characters, *emoji])
     kept = list(dict.fromkeys([*needed, *used, *spare, *sorted(parts, key=ranks.__getitem__)]))[: limit - len(SPECIAL)]
     kept.sort(key=lambda piece: ranks.get(piece, float("inf")))

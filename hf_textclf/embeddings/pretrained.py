@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
 from hf_textclf.errors import explained
 from hf_textclf.text.vocabulary import INSIDE
@@ -44,9 +44,9 @@ class Encoder:
             self.tokenizer = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
             self.model = self.loaded_as(torch.float32)
             self._description = self.tokenizer.backend_tokenizer.to_str()
-        self.table = self.model.get_input_embeddings().weight.detach()
+        self.table: torch.Tensor = self.model.get_input_embeddings().state_dict()["weight"]
 
-    def loaded_as(self, dtype: torch.dtype) -> torch.nn.Module:
+    def loaded_as(self, dtype: torch.dtype) -> PreTrainedModel:
         with torch.random.fork_rng(devices=[]):  # a missing pooler is drawn at random
             return AutoModel.from_pretrained(self.folder, trust_remote_code=False, use_safetensors=True, dtype=dtype)
 

@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
         """As a model with this config's calibration would give them."""
         logits = self.logits.copy()
         if config.path_weights:
-            logits[self.readable] = self.paths[self.readable] @ np.float32(config.path_weights)
+            logits[self.readable] = self.paths[self.readable] @ np.array(config.path_weights, np.float32)
         return Predictions(logits, self.readable, config)
 
 

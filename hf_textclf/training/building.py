@@ -55,6 +55,7 @@ def settled(settings: Settings, data: LabelledData) -> Settings:
     """With the choices that follow from the whole data written in, so that a fit on part of it makes the same ones."""
     pretrained = settings.embeddings not in FROM_THE_DATA and not settings.start_from
     suits_the_mean = data.problem_type == "single" and not data.has_pairs and len(data) < recipe.FEW_ROWS
+    suits_the_mean &= len(data.label_names) <= recipe.MANY_CLASSES
     changes: dict[str, Any] = {
         "config": {"mean_path": pretrained and suits_the_mean and settings.ngrams} | settings.config
     }

@@ -23,7 +23,7 @@ def fit_mean_path(model: Any, ids: TokenIds, targets: np.ndarray, weights: np.nd
     probabilities = targets if targets.ndim == 2 else targets[:, None] == np.arange(labels)
     logits = np.log((1 - _SMOOTHING) * probabilities + _SMOOTHING / labels, dtype=np.float32)
     if offsets := model.config.label_offsets:  # least squares leans to common classes more than the network does
-        balance = probabilities @ np.exp(-2 * np.float32(offsets))
+        balance = probabilities @ np.exp(-2 * np.array(offsets, np.float32))
         weights = balance / balance.mean() * (1 if weights is None else weights)
     ridge = Ridge(_PENALTY * means.var(0).sum() + 1e-9).fit(means, logits - logits.mean(1, keepdims=True), weights)
     model.head.token_scores.weight.copy_(torch.from_numpy(ridge.predict(table)))

@@ -58,6 +58,7 @@ USUAL_PACE = Pace(3e-3, 7, 4_000_000)
 PACES = {"textclf_cnn": Pace(3.5e-3, 12, 35_000_000), "textclf_attention": Pace(1.5e-3, 7, 4_000_000)}
 PRETRAINED_LAYERS_PACE = Pace(4e-4, 5, 700_000)
 FEWEST_STEPS = 300
+MANY_CLASSES = 30  # more take twice as long to tell apart, and make the mean path's table large
 MOST_ROWS_READ = 1_500_000
 
 
@@ -83,7 +84,9 @@ def step_share(batch: int) -> float:
 
 def pace(config: TextClfConfig) -> Pace:
     if not getattr(config, "layers_pretrained", False):
-        return PACES.get(config.model_type, USUAL_PACE)
+        usual = PACES.get(config.model_type, USUAL_PACE)
+        has_many_classes = config.problem_type == "single_label_classification" and config.num_labels > MANY_CLASSES
+        return replace(usual, epochs=2 * usual.epochs) if has_many_classes else usual
     usual = PRETRAINED_LAYERS_PACE  # for two layers; a deeper stack needs smaller steps
     return replace(usual, learning_rate=usual.learning_rate * min(2 / config.num_hidden_layers, 1))
 

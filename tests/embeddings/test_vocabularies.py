@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import reviews, tiny_bert
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from hf_textclf import TextClassifier, UserError, build_model
@@ -17,6 +17,7 @@ from hf_textclf.embeddings import pretrained
 from hf_textclf.text.tokenizing import TextEncoder
 
 PERSIAN = ["می\u200cخواهم", "\ufeffمی خواهم\u200d"]
+SHAPE = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
 SECRETS = ["4111111111111111", "5550142", "zbigniew", "hartmann", "acme", "机密"]
 
 
@@ -32,8 +33,7 @@ def multilingual(tmp_path_factory):
     folder = tmp_path_factory.mktemp("multilingual")
     PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="<pad>", unk_token="<unk>").save_pretrained(folder)
     torch.manual_seed(0)
-    shape = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
-    BertModel(BertConfig(vocab_size=len(tokens), **shape)).save_pretrained(folder)
+    BertModel(BertConfig(vocab_size=len(tokens), **SHAPE)).save_pretrained(folder)
     return folder
 
 
@@ -112,3 +112,14 @@ def test_a_repository_without_safetensors_gets_no_pull_request(load, tmp_path, m
         load(pretrained.MINILM)
     assert not converted
     assert asked[0]["revision"] == pretrained.REVISIONS[pretrained.MINILM]
+
+
+def test_a_bpe_encoder_keeps_its_tokenizer(tmp_path):
+    texts, labels = reviews(30)
+    backend = Tokenizer(models.BPE())
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel()
+    backend.train_from_iterator(texts, trainers.BpeTrainer(special_tokens=["<pad>"], show_progress=False))
+    PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="<pad>").save_pretrained(tmp_path)
+    BertModel(BertConfig(vocab_size=backend.get_vocab_size(), **SHAPE)).save_pretrained(tmp_path)
+    classifier = TextClassifier(embeddings=tmp_path, augment=2, epochs=1, validation_fraction=0).fit(texts, labels)
+    assert classifier.tokenizer_(texts[0])["input_ids"] == backend.encode(texts[0]).ids
