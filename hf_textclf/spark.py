@@ -6,7 +6,7 @@ from functools import cache
 
 import pyarrow as pa
 from pyspark.sql import Column, SparkSession
-from pyspark.sql.functions import ArrowUDFType, arrow_udf, col
+from pyspark.sql.functions import arrow_udf, col
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hf_textclf.errors import UserError
@@ -35,7 +35,7 @@ def classify(
             raise UserError(f"This model reads {' and '.join(names)}, but was given {len(texts)} columns.")
         broadcast = shared(SparkSession.active().sparkContext)
 
-        @arrow_udf(schema, ArrowUDFType.SCALAR)
+        @arrow_udf(schema)  # type: ignore[call-overload]
         def prediction(*columns: pa.Array) -> pa.Array:
             return results(broadcast.value, list(columns)).to_struct_array().combine_chunks()
 
