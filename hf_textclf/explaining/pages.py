@@ -6,8 +6,7 @@ from typing import Any
 
 from hf_textclf.errors import UserError
 from hf_textclf.files import replacing
-
-_SIGNATURE = '<meta name="generator" content="hf-textclf">'
+from hf_textclf.storage.ownership import PAGE_SIGNATURE
 
 
 def render(template: str, **values: Any) -> str:
@@ -19,7 +18,7 @@ def is_our_page(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return _SIGNATURE.encode() in file.read(256)
+        return PAGE_SIGNATURE.encode() in file.read(256)
 
 
 def check_writable(path: Path) -> None:
@@ -46,5 +45,5 @@ def _environment() -> Any:
 
     loader = FileSystemLoader(Path(__file__).parents[1])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    pages.globals["signature"] = Markup(_SIGNATURE)
+    pages.globals["signature"] = Markup(PAGE_SIGNATURE)
     return pages

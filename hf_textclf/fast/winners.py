@@ -21,9 +21,9 @@ class BestWindows(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, rows: Tensor, lengths: Tensor, shapes: np.ndarray) -> Tensor:
-        products = linear(table, weight).float().contiguous().view(len(table), shapes[:, 0].sum(), -1)
+        products = _bits(linear(table, weight)).reshape(len(table), shapes[:, 0].sum(), -1)
         ctx.texts = rows.contiguous().numpy(), lengths.numpy(), shapes
-        best, ctx.starts = _find_winners(products.numpy(), *ctx.texts)
+        best, ctx.starts = _find_winners(products, *ctx.texts)
         ctx.save_for_backward(table, weight)
         return torch.from_numpy(best).flatten(1)
 
@@ -41,9 +41,14 @@ def pool(pooler: nn.Module, states: Tokens) -> Tensor:
     table, rows, lengths = states
     if not isinstance(pooler, MaxPooling):
         return pooler(states.dense(), lengths)
-    values = table.detach().float().contiguous()[:, None].numpy()
-    _, starts = _find_winners(values, rows.contiguous().numpy(), lengths.numpy(), np.array([[1, 0]]))
+    _, starts = _find_winners(_bits(table[:, None]), rows.contiguous().numpy(), lengths.numpy(), np.array([[1, 0]]))
     return table.gather(0, rows.gather(1, torch.from_numpy(starts[:, 0]).long()))
+
+
+def _bits(values: Tensor) -> np.ndarray:
+    """NumPy has no bfloat16. That is the upper half of a float32, so a kernel can read the bits of either."""
+    values = values.detach().contiguous()
+    return (values.view(torch.uint16) if values.dtype == torch.bfloat16 else values.float().view(torch.uint32)).numpy()
 
 
 @compiled
@@ -51,7 +56,7 @@ def _find_winners(
     products: np.ndarray, rows: np.ndarray, lengths: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each filter's largest sum of products, and the position where that window starts: (texts, sizes, filters)."""
-    filters = products.shape[2]
+    filters, shift = products.shape[2], np.uint32(32 - 8 * products.itemsize)
     best = np.full((len(rows), len(shapes), filters), -np.inf, np.float32)
     starts = np.zeros(best.shape, np.int32)
     sums = np.zeros(filters, np.float32)
@@ -62,7 +67,7 @@ def _find_winners(
                 for position in range(max(start, 0), min(start + size, length)):
                     row, slot = rows[text, position], first_slot + position - start
                     for f in range(filters):
-                        sums[f] += products[row, slot, f]
+                        sums[f] += np.uint32(products[row, slot, f] << shift).view(np.float32)
                 for f in range(filters):
                     leader, leader_start, challenger = best[text, index, f], starts[text, index, f], sums[f]
                     holds = challenger <= leader  # false for NaN, which has to show
