@@ -36,7 +36,9 @@ def ag_news(data: Path) -> None:
 def compare(name: str, splits: Splits, teacher: str, unlabelled: list[str]) -> None:
     started = time.process_time()
     taught = train(splits, Settings(teacher=teacher, unlabelled=unlabelled)).summary
-    print(name, json.dumps({"cpu_seconds": round(time.process_time() - started)} | taught.teacher, indent=1), flush=True)
+    print(
+        name, json.dumps({"cpu_seconds": round(time.process_time() - started)} | taught.teacher, indent=1), flush=True
+    )
     print(name, "alone:", train(splits, Settings()).summary.metrics["test"]["accuracy"], flush=True)
 
 
