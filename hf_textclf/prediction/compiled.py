@@ -53,18 +53,12 @@ def cached_tables(saved: SavedModel, build: Callable[[], tuple[Any, Head]]) -> t
 
 
 class SavedEncoder(TextEncoder):
-    """Parses tokenizer.json only if its tables are not in the cache, or for a text that they do not cover."""
-
     def __init__(self, saved: SavedModel) -> None:
-        self._saved = saved
-
-    @property
-    def backend(self) -> Any:  # type: ignore[override]
-        return self._saved.backend
+        self.backend, self._key = saved.backend, f"{saved.fingerprint}-tokens"
 
     @cached_property
     def tables(self) -> TokenTables | None:
-        return cached(f"{self._saved.fingerprint}-tokens", lambda: token_tables(self.backend), _KINDS)
+        return cached(self._key, lambda: token_tables(self.backend), _KINDS)
 
 
 class CompiledModel:
@@ -75,6 +69,8 @@ class CompiledModel:
         if encoder.tables and largest_token(encoder.tables.trie) >= config.vocab_size:
             raise UserError("The tokenizer has tokens that the model lacks. Give the model its own tokenizer.")
         self._tokens = encoder.tables if isinstance(network, CNN) else None  # for the one pass from bytes to logits
+        arrays = np.zeros(0, np.int32), *[_NO_NUMBERS] * 3, np.zeros((0, 0, 0), np.float32), _NO_LOGITS, _NO_FLAGS
+        self._classify_ids = machine_code(classify_ids, network, head, *arrays)
         if self._tokens:
             examples = (b"", _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS)
             self._classify_utf8 = machine_code(classify_utf8, encoder.tables, network, head, *examples)
@@ -113,11 +109,5 @@ class CompiledModel:
         logits, flags = np.empty((len(ids), self._labels), np.float32), np.empty((3, len(ids)), bool)
         paths = np.empty((len(ids), *self.head.biases.shape), np.float32)
         arrays = flat, starts.astype(np.int64), lengths.astype(np.int64), lengths.argsort(), paths, logits, flags
-        self.classify_ids(self.network, self.head, *arrays)
+        self._classify_ids(self.network, self.head, *arrays)
         return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED]), paths
-
-    @cached_property
-    def classify_ids(self) -> Callable[..., None]:
-        ids, paths = np.zeros(0, np.int32), np.zeros((0, 0, 0), np.float32)
-        examples = ids, _NO_NUMBERS, _NO_NUMBERS, _NO_NUMBERS, paths, _NO_LOGITS, _NO_FLAGS
-        return machine_code(classify_ids, self.network, self.head, *examples)

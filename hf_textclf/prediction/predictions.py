@@ -72,8 +72,8 @@ class Predictions:
             raise UserError("A regression model predicts values, not probabilities. Use predict.")
         if self.problem_type == "multi":
             return 1 / (1 + np.exp(-np.maximum(self.logits, -80)))
-        odds = np.exp(self.logits - self.logits.max(1, keepdims=True))
-        return odds / odds.sum(1, keepdims=True)
+        odds = np.exp(self.logits - np.maximum.reduce(self.logits, 1, keepdims=True))
+        return odds / np.add.reduce(odds, 1, keepdims=True)
 
     @cached_property
     def decisions(self) -> np.ndarray:

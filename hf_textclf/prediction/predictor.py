@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from hf_textclf.models.classification import TextClfForSequenceClassification
 
-CHUNK_SIZE = 2**23  # the characters in each step of `stream`
+CHUNK_SIZE = 2**23  # the bytes of text in each step of `stream`
 MAX_LOGITS_AT_ONCE = 2**22
 
 
@@ -77,7 +77,7 @@ class Predictor:
                 tables = cached_tables(saved, lambda: model_tables(saved.weights(), config))
         if tables:
             predictor._compiled = CompiledModel(predictor.encoder, *tables, config)
-            predictor.score([("", "") if config.text_pairs else ""])  # loads the machine code
+            predictor.warm_up()
         elif str(device) == "cpu":
             predictor._loaded()
         else:
@@ -163,7 +163,7 @@ class Predictor:
             if self._compiled_from:
                 tables = model_tables(route.weights_of(model), model.config)
                 self._compiled = CompiledModel(self.encoder, *tables, model.config)
-        self.score_ids(self.encoder.encode(to_utf8([[""]] * self._sides, slice(1)), self._sides))
+        self.score([("", "") if self.config.text_pairs else ""])
 
     def freeze(self) -> None:
         """`warm_up`, and a promise that whoever holds the model will not change it, so no call need check."""
@@ -201,10 +201,6 @@ class Predictor:
     def tokenizer(self) -> "PreTrainedTokenizerFast":
         return self._loaded()[1]
 
-    @property
-    def _sides(self) -> int:
-        return 2 if self.config.text_pairs else 1
-
     def _loaded(self) -> tuple["TextClfForSequenceClassification", "PreTrainedTokenizerFast"]:
         if self._torch is None:
             assert self.saved
@@ -219,8 +215,7 @@ class Predictor:
 
     def _score_compiled(self, compiled: CompiledModel, sides: list[Column]) -> Predictions:
         shares = parts(sides, compiled.network.share_size())
-        threads = 1 if len(shares) == 1 else self.threads or usable_cpus()
-        found = side_by_side(lambda rows: compiled.score(to_utf8(sides, rows)), shares, threads)
+        found = side_by_side(lambda rows: compiled.score(to_utf8(sides, rows)), shares, self.threads)
         return Predictions.joined(found, self.config)
 
     def _score_ids_compiled(self, compiled: CompiledModel, ids: TokenIds) -> list[tuple[Predictions, np.ndarray]]:
@@ -231,7 +226,7 @@ class Predictor:
             raise ValueError("A token id is not in the model's vocabulary")
         step = max(int(compiled.network.share_size() / 4 / (ids.lengths.mean() + 2)), 1)
         shares = [ids.take(slice(start, start + step)) for start in range(0, len(ids), step)]
-        return side_by_side(compiled.score_ids, shares, 1 if len(shares) == 1 else self.threads or usable_cpus())
+        return side_by_side(compiled.score_ids, shares, self.threads)
 
     def _run_torch(self, ids: TokenIds, pick: Any) -> list[np.ndarray]:
         return _torch_route().run(self.readonly_model, ids, self.threads or usable_cpus(), self.exact, pick)

@@ -27,11 +27,25 @@ def usable_cpus() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
-def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    if threads == 1 or len(items) <= 1:
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> list[Result]:
+    if len(items) <= 1 or (threads := threads or usable_cpus()) == 1:
         return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    results, waiting = {}, iter(range(len(items)))
+
+    def take_turns() -> None:
+        try:
+            for index in waiting:
+                results[index] = work(items[index])
+        finally:
+            list(waiting)  # after an error or Ctrl-C, the others start nothing more
+
+    # The caller works too. Were it to wait for each result, it would keep taking the interpreter lock from the others.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(take_turns) for _ in range(min(threads, len(items)) - 1)]
+        take_turns()
+    for other in others:
+        other.result()
+    return [results[index] for index in range(len(items))]
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:

@@ -43,7 +43,8 @@ def steps_of(component: Step | None) -> list[Step]:
     """A normalizer or pre-tokenizer, as tokenizer.json describes it, with its sequences flattened."""
     if component is None or component["type"] != "Sequence":
         return [component] if component else []
-    return [step for part in component.get("normalizers", component.get("pretokenizers")) for step in steps_of(part)]
+    parts = component.get("normalizers") or component.get("pretokenizers") or []
+    return [step for part in parts for step in steps_of(part)]
 
 
 def character_table(normalizers: list[Step], pre_tokenizers: list[Step], word_prefix: str) -> np.ndarray | None:

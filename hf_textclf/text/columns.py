@@ -1,7 +1,7 @@
 """Texts from any list, array, column or table, as UTF-8. Arrow's bytes are used in place, and pyarrow is optional."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ class Utf8(NamedTuple):
 def as_column(texts: Any) -> Column:
     if isinstance(texts, list):
         return texts
-    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes | Mapping) or not hasattr(texts, "__iter__"):
         raise UserError(f"The texts are one {type(texts).__name__}. Give a list of strings, such as [text].")
     if pa := sys.modules.get("pyarrow"):
         if isinstance(texts, pa.Array | pa.ChunkedArray):
@@ -61,13 +61,13 @@ def as_table(source: Any) -> Mapping[Any, Any]:
 
 
 def parts(sides: list[Column], size: int, most_rows: int = 2**16) -> list[slice]:
-    """Runs of rows with about `size` characters, as judged from a sample."""
+    """Runs of rows with about `size` bytes of text, as judged from a sample."""
     rows = len(sides[0])
     if any(len(side) != rows for side in sides):
         raise UserError("The columns differ in length. Give both texts of each pair.")
     if isinstance(sides[0], list):
         sample = sides[0][:: rows // _SAMPLE + 1]
-        mean = sum(len(text) for text in sample if isinstance(text, str)) / max(len(sample), 1)
+        mean = sum(len(text.encode(errors="replace")) for text in sample if isinstance(text, str)) / max(len(sample), 1)
     else:
         mean = sides[0].nbytes / max(rows, 1)
     step = max(min(int(size / (mean + 8) / len(sides)), most_rows), 1)

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -19,29 +19,18 @@ from hf_textclf.files import cache_folder
 
 logger = logging.getLogger(__name__)
 
+_numba: Any = numba  # its type hints lack its settings and some options
+_piece = partial(_numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+# Three decorators for the pieces of a kernel. One that makes no arrays need not count references to those it is given.
+allocating: Any = _piece(_nrt=True)
+part: Any = _piece(_nrt=False)
+helper: Any = _piece(_nrt=False, forceinline=True)  # a `part` that is copied into each caller
+
 CACHE_LINE = 64
 HAS_AVX512 = "+avx512bw" in (
-    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+    get_host_cpu_features() if _numba.config.CPU_FEATURES is None else _numba.config.CPU_FEATURES
 )
-_ONLY_FOR_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 _LOADED: list[Any] = []  # machine code lives as long as these do
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def allocating(function: Function) -> Function:
-    """A piece of a kernel that makes arrays."""
-    return numba.njit(**_ONLY_FOR_KERNELS, _nrt=True)(function)
-
-
-def part(function: Function) -> Function:
-    """A piece that makes no arrays, and in return need not count references to those that it is given."""
-    return numba.njit(**_ONLY_FOR_KERNELS, _nrt=False)(function)
-
-
-def helper(function: Function) -> Function:
-    """A `part` that is copied into each caller."""
-    return numba.njit(**_ONLY_FOR_KERNELS, _nrt=False, forceinline=True)(function)
 
 
 def machine_code(kernel: Any, *examples: Any) -> Callable[..., Any]:
@@ -72,7 +61,7 @@ def _compiled(kernel: FunctionType, signature: tuple[Any, ...]) -> Callable[...,
     # numba names its cache files after the function, and would not notice a change to a helper in another file.
     named = FunctionType(kernel.__code__, kernel.__globals__)
     named.__qualname__ = f"{kernel.__name__}_{xxhash.xxh3_64_hexdigest(f'{source_hash()}{signature}'.encode())}"
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(named)
+    dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(named)
     _enable_caching(dispatcher)
     if kept := _load(dispatcher, signature):
         _LOADED.append(kept)
@@ -89,13 +78,13 @@ def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
 
 def _enable_caching(dispatcher: Any) -> None:
     """numba tries the package's folder and then the user's cache folder. Ours comes last, and else none."""
-    usual = numba.config.CACHE_DIR
+    usual = _numba.config.CACHE_DIR
     for folder in (usual, str(cache_folder() / "kernels")):
-        numba.config.CACHE_DIR = folder
+        _numba.config.CACHE_DIR = folder
         with suppress(RuntimeError):
             dispatcher.enable_caching()
             break
-    numba.config.CACHE_DIR = usual
+    _numba.config.CACHE_DIR = usual
 
 
 class _Announcer(event.Listener):

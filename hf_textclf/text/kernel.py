@@ -174,7 +174,7 @@ def _normalise(characters: np.ndarray, utf8: bytes, at: int, end: int, symbols: 
 @helper
 def _decode(utf8: bytes, at: int, end: int) -> tuple[int, int]:
     """A code point of several bytes, and the place after it."""
-    first = np.int64(utf8[np.uint64(at)])
+    first: Any = np.int64(utf8[np.uint64(at)])
     size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
     if at + size > end:
         return CODE_POINTS, end

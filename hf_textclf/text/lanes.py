@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from hf_textclf.text.compiling import CACHE_LINE, helper
 
+intrinsic: Any = extending.intrinsic  # its type hints would have callers pass the first argument
 _INT32 = ir.IntType(32)
 
 

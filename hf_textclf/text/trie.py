@@ -17,7 +17,7 @@ def build_trie(spellings: dict[tuple[int, ...], int]) -> np.ndarray:
     nodes: dict[tuple[int, ...], int] = {(): ROOT}
     for prefix in prefixes:
         above, symbol = nodes[prefix[:-1]], prefix[-1]
-        slot = _first_slot.py_func(above, symbol) % size  # type: ignore[attr-defined]
+        slot = _first_slot.py_func(above, symbol) % size
         while slot in slots:
             slot = (slot + 1) % size
         nodes[prefix], slots[slot] = slot, [above, symbol, spellings.get(prefix, NONE), 0]

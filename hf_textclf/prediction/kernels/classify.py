@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import overload
 
 from hf_textclf.prediction.kernels.cnn import CNN, pool_text
-from hf_textclf.prediction.kernels.head import Head, add_bag_paths, compare_pair, finish, is_readable, prefetch_bigrams
+from hf_textclf.prediction.kernels.head import Head, add_bag_paths, compare_pair, finish, is_readable, prefetch_ngrams
 from hf_textclf.text.compiling import allocating, part
 from hf_textclf.text.kernel import NOT_COVERED, TokenTables, room_for, tokenize_text
 
@@ -27,7 +27,8 @@ def classify_utf8(
     for text in range(len(offsets) - 1):
         length = tokenize_text(tokens, utf8, offsets[text], offsets[text + 1], room, ids, cnn.rows)
         words = ids[: min(max(length, 0), head.max_tokens)]
-        prefetch_bigrams(head, words)
+        if head.buckets:
+            prefetch_ngrams(head, words)
         pool_text(cnn, words, _side(head, features, text))
         _score(head, text, words, length, features, sums, paths, logits, flags)
         uncovered += length == NOT_COVERED

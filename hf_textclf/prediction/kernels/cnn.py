@@ -32,8 +32,8 @@ class CNN(NamedTuple):
 
     @staticmethod
     def share_size() -> int:
-        """The characters that a thread takes at a time: a millisecond or two of work."""
-        return 2**17
+        """The bytes of text that a thread takes at a time: about a millisecond of work."""
+        return 2**16
 
     @staticmethod
     def of(weights: Weights, config: Any) -> tuple["CNN", np.ndarray]:

@@ -99,11 +99,14 @@ def add_bag_paths(head: Head, ids: np.ndarray, sums: np.ndarray, paths: np.ndarr
 
 
 @helper
-def prefetch_bigrams(head: Head, ids: np.ndarray) -> None:
+def prefetch_ngrams(head: Head, ids: np.ndarray) -> None:
     """Their rows are scattered over a table that no cache holds, and can arrive while the network runs."""
-    if head.buckets:
-        for at in range(1, len(ids)):
-            prefetch(head.bags, _bigram_bucket(head, ids[at - 1], ids[at]) * head.bags.shape[1])
+    width, previous = head.bags.shape[1], -1
+    for token in ids:
+        for bucket in (token & head.buckets - 1, _bigram_bucket(head, previous, token)):
+            prefetch(head.bags, bucket * width)
+            prefetch(head.bags, bucket * width + width - 1)
+        previous = token
 
 
 @helper

@@ -36,7 +36,7 @@ class Linear(NamedTuple):
 
 
 @helper
-def _quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at: int) -> float:
+def _quantise(values: np.ndarray, start: int, size: int, integers: np.ndarray, at: int) -> Any:
     """Writes one vector as int16, and returns the worth of a step."""
     squares = filled(np.float32(0), WIDTH)
     for place in range(start, start + size, WIDTH):
