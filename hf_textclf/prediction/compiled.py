@@ -77,12 +77,9 @@ class CompiledModel:
 
     def score_one(self, text: str) -> Predictions | None:
         """A short cut, since Python's own work would take longer than the model's. None if it takes `score`."""
-        try:
-            utf8 = text.encode()
-        except UnicodeError:
-            return None
         if self._tokens is None or self.head.sides != 1:
             return None
+        utf8 = text.encode("utf-8", "replace")
         logits, flags = np.empty((1, self._labels), np.float32), np.empty((3, 1), bool)
         if self._classify_utf8(self._tokens, self.network, self.head, utf8, np.array((0, len(utf8))), logits, flags):
             return None

@@ -1,6 +1,7 @@
 """Finds a model's texts in what a caller passes, and puts the results beside them."""
 
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 from hf_textclf.data.messages import listed_quoted
@@ -14,7 +15,7 @@ def sides_of(texts: Any, trained_on: Mapping[str, Any], pairs: bool) -> list[Col
     """One column, or two for pairs. `trained_on` names the columns that each was joined from in training."""
     table, roles = as_table(texts), PAIR if pairs else PAIR[:1]
     if list(table) == [0] and not (pairs and len(table[0])):
-        return [as_column(table[0])] * len(roles)
+        return [_with_numbers_as_texts(as_column(table[0]))] * len(roles)
     usual = [trained_on.get(role) or [role] for role in roles]
     for groups in (usual, [[role] for role in roles]):
         if all(name in table for group in groups for name in group):
@@ -27,6 +28,14 @@ def sides_of(texts: Any, trained_on: Mapping[str, Any], pairs: bool) -> list[Col
     found = f"come {len(table)} to a row" if 0 in table else f"have the columns {listed_quoted(list(table))}"
     reads = "compares two texts" if pairs else "reads one text"
     raise UserError(f"The texts {found}, but this model {reads}, from {listed_quoted(wanted)}. Give those columns.")
+
+
+def _with_numbers_as_texts(column: Column) -> Column:
+    """A spreadsheet gives the text "42" as a number. Numbers alone are more likely the labels, and are refused."""
+    kinds = set(map(type, column)) if isinstance(column, list) else set()
+    if str in kinds and any(issubclass(kind, Number) for kind in kinds):
+        return [cell_text(cell) if isinstance(cell, Number) else cell for cell in column]
+    return column
 
 
 def _joined(columns: list[Column]) -> Column:

@@ -20,6 +20,7 @@ CONFIG_PROBLEM_TYPES: dict[ProblemType, str] = {
     "regression": "regression",
 }
 FLAGS = ("unreadable", "truncated")  # a row has these fields only where they are true
+_FEW = 20  # labels that are quicker picked one by one than by sorting them all
 PREFIX = "predicted_"  # of our columns, beside the input's own
 
 
@@ -75,7 +76,7 @@ class Predictions:
         odds = np.exp(self.logits - np.maximum.reduce(self.logits, 1, keepdims=True))
         return odds / np.add.reduce(odds, 1, keepdims=True)
 
-    @cached_property
+    @property
     def decisions(self) -> np.ndarray:
         """Shaped like `LabelSpace.encode`'s targets: a class index, a row of booleans or a value for each text."""
         if self.problem_type == "single":
@@ -125,9 +126,9 @@ class Predictions:
                 raise UserError("A regression model has no scores. Leave out --top-k and --min-score.")
             fields["value"] = self.decisions, None
         elif self.problem_type == "single":
-            scores = self.probabilities[np.arange(len(self.logits)), self.decisions]
-            fields["label"] = np.where(scores < min_score, -1, self.decisions) if min_score else self.decisions, None
-            fields["score"] = scores, None
+            best = self.decisions
+            scores = self.probabilities[np.arange(len(best)), best]
+            fields |= {"label": (np.where(scores < (min_score or 0), -1, best), None), "score": (scores, None)}
         if top_k or self.problem_type == "multi":
             rows, labels = self._best(top_k) if top_k else self._chosen(min_score or 0)
             offsets = np.searchsorted(rows, np.arange(len(self.logits) + 1))
@@ -138,8 +139,14 @@ class Predictions:
         return fields
 
     def _best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        labels = np.argsort(-self.logits, axis=1, kind="stable")[:, :count]
-        return np.arange(len(labels)).repeat(labels.shape[1]), labels.ravel()
+        rows, count = np.arange(len(self.logits)), min(count, self.logits.shape[1])
+        if count > _FEW:
+            return rows.repeat(count), np.argsort(-self.logits, axis=1, kind="stable")[:, :count].ravel()
+        left, labels = self.logits.copy(), np.empty((len(rows), count), np.int64)
+        for rank in range(count):
+            labels[:, rank] = left.argmax(1)
+            left[rows, labels[:, rank]] = -np.inf
+        return rows.repeat(count), labels.ravel()
 
     def _chosen(self, min_score: float) -> tuple[np.ndarray, np.ndarray]:
         rows, labels = np.nonzero(self.decisions & (self.probabilities >= min_score))

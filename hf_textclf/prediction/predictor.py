@@ -106,13 +106,11 @@ class Predictor:
 
     def predict(self, texts: Any) -> Any:
         """An array of label names or of values. For multi-label, a list of names for each text."""
-        found = self.score(texts)
-        if (kind := found.problem_type) == "single":
-            return self.classes_[found.logits.argmax(1)]
-        if kind == "multi":
-            names, ends = self.classes_[found.decisions.nonzero()[1]].tolist(), found.decisions.sum(1).cumsum().tolist()
-            return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-        return found.decisions
+        decisions = self.decide(texts)
+        if decisions.ndim == 1:
+            return self.classes_[decisions] if decisions.dtype.kind == "i" else decisions
+        names, ends = self.classes_[decisions.nonzero()[1]].tolist(), decisions.sum(1).cumsum().tolist()
+        return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, labels], with columns in the order of `classes_`."""
@@ -122,11 +120,14 @@ class Predictor:
         """The batch with `predicted_label` and so on added, as Ray's `map_batches` and `datasets.map` want it."""
         return beside(batch, self.score(batch))
 
+    def decide(self, texts: Any) -> np.ndarray:
+        """`score(texts).decisions`, without ever holding the scores of many texts for many labels."""
+        if found := self._score_one(texts):
+            return found.decisions
+        return np.concatenate([found.decisions for found in self.stream(texts)] or [self.score([]).decisions])
+
     def score(self, texts: Any) -> Predictions:
-        is_one = type(texts) is list and len(texts) == 1 and type(texts[0]) is str
-        if is_one and (compiled := self._current()) and (found := compiled.score_one(texts[0])):
-            return found
-        return Predictions.joined(list(self.stream(texts)), self.config)
+        return self._score_one(texts) or Predictions.joined(list(self.stream(texts)), self.config)
 
     def stream(self, texts: Any) -> Iterator[Predictions]:
         """Predictions for consecutive parts of the texts, in bounded memory."""
@@ -212,6 +213,11 @@ class Predictor:
         if self._shared and self._compiled and _torch_route().state_hash(self.readonly_model) != self._compiled_from:
             self._compiled = None
         return None if self.exact else self._compiled
+
+    def _score_one(self, texts: Any) -> Predictions | None:
+        if type(texts) is list and len(texts) == 1 and type(texts[0]) is str and (compiled := self._current()):
+            return compiled.score_one(texts[0])
+        return None
 
     def _score_compiled(self, compiled: CompiledModel, sides: list[Column]) -> Predictions:
         shares = parts(sides, compiled.network.share_size())

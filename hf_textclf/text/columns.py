@@ -27,6 +27,8 @@ def as_column(texts: Any) -> Column:
         return texts
     if isinstance(texts, str | bytes | Mapping) or not hasattr(texts, "__iter__"):
         raise UserError(f"The texts are one {type(texts).__name__}. Give a list of strings, such as [text].")
+    if getattr(texts, "ndim", 1) != 1:
+        raise UserError("The texts are not one column. Give one, under a name that no other has.")
     if pa := sys.modules.get("pyarrow"):
         if isinstance(texts, pa.Array | pa.ChunkedArray):
             return texts
@@ -94,11 +96,10 @@ def _of_strings(texts: list[Any]) -> Utf8:
 def _encoded(text: Any) -> bytes:
     if text is None or type(text).__name__ == "NAType" or (isinstance(text, float | np.floating) and np.isnan(text)):
         return b""
-    try:
-        return str.encode(text.decode() if isinstance(text, bytes) else text)
-    except (TypeError, UnicodeError) as error:
-        cause = error if isinstance(error, UnicodeError) else f"it is of type {type(text).__name__}"
-        raise UserError(f"A text is not a valid string ({cause}). Give each text as a str.") from error
+    if not isinstance(text, str | bytes):
+        raise UserError(f"A text is of type {type(text).__name__}. Give each text as a str.")
+    # Half of an emoji, as cut-off tweets have it, has no UTF-8 form. Training reads it as "?" too.
+    return (text if isinstance(text, str) else text.decode(errors="backslashreplace")).encode(errors="replace")
 
 
 def _of_arrow(column: Column) -> Utf8:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hf_textclf.errors import UserError
+from hf_textclf.text.characters import ENDS
 from hf_textclf.text.columns import PAIR, Utf8, as_column, as_table, parts, to_utf8
 from hf_textclf.text.compiling import machine_code
 from hf_textclf.text.kernel import NOT_COVERED, TokenTables, token_tables, tokenize
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
 
 PART_SIZE = 2**20
-# `tokenizers` takes some hundred bytes for each character, so it gets a long text in passages that end before a space.
-_PASSAGE = re.compile(r".{1,50000}[^ ]*", re.DOTALL)
+_PASSAGE = 50_000  # `tokenizers` takes some hundred bytes of memory for each character
 
 
 class TextEncoder:
@@ -69,11 +69,14 @@ class TextEncoder:
         return machine_code(tokenize, self.tables, b"", numbers, np.zeros(0, np.int32), numbers, numbers)
 
     def _by_passages(self, text: str) -> list[int]:
-        """Only for a tokenizer that the kernel covers, since none of those looks across a space."""
-        return [token for passage in _PASSAGE.findall(text) for token in self.backend.encode(passage).ids]
+        """Each passage stops before a character that always parts words, so the ids are those of the whole."""
+        assert self.tables
+        stops = "".join(stop for stop in " \n，。" if self.tables.characters[ord(stop)] & ENDS)
+        passages = re.findall(f".{{1,{_PASSAGE}}}[^{stops}]*", text, re.DOTALL) if stops else [text]
+        return [token for passage in passages for token in self.backend.encode(passage).ids]
 
 
-def chunks(texts: Any) -> Iterator["pa.LargeStringArray"]:
+def chunks(texts: Any) -> Iterator["pa.StringArray"]:
     """Any column of texts, in Arrow arrays of bounded size. A missing text counts as empty."""
     import pyarrow as pa
 

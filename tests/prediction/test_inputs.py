@@ -48,6 +48,10 @@ def test_a_column(holder):
     assert read(holder(TEXTS)) == [text or "" for text in TEXTS]
 
 
+def test_what_fit_takes_for_a_text_is_taken():
+    assert read(["cut \ud83d", 42, 7.0, np.nan, b"\xc3\xa9"]) == ["cut ?", "42", "7", "", "é"]
+
+
 def test_arrows_bytes_are_not_copied():
     column = pa.array(["first", "second"])
     assert pa.py_buffer(to_utf8([column], slice(1, 2)).content).address == column.buffers()[2].address
@@ -72,7 +76,16 @@ def test_the_columns_of_training_are_joined_or_paired(table):
 
 
 @pytest.mark.parametrize(
-    "wrong", ["one", [1, 2], ["\ud800"], [["a", "b"]], np.array([["a", "b"]]), None, {"text": "a"}]
+    "wrong",
+    [
+        "one",
+        [1, 2],
+        pd.DataFrame([["a", "b"]], columns=["text"] * 2),
+        [["a", "b"]],
+        np.array([["a", "b"]]),
+        None,
+        {"text": "a"},
+    ],
 )
 def test_what_is_not_a_list_of_texts_is_refused(wrong):
     with pytest.raises(UserError):

@@ -27,6 +27,14 @@ def test_multi_label_rows_use_each_labels_threshold():
     assert found.columns(min_score=0.5)["labels"] == [["b"], []]
 
 
+@pytest.mark.parametrize("count", [3, 25, 99])
+def test_the_best_labels_come_first_and_ties_in_their_order(count):
+    logits = np.random.default_rng(0).integers(0, 9, (5, 30)).astype(np.float32)
+    found = Predictions(logits, np.ones(5, bool), TextCNNConfig(id2label={index: str(index) for index in range(30)}))
+    expected = [sorted(map(str, range(30)), key=lambda name, row=row: -row[int(name)])[:count] for row in logits]
+    assert found.columns(top_k=count)["labels"] == expected
+
+
 def test_a_row_has_a_flag_only_where_it_is_true():
     found = predictions(np.zeros((3, 3)), max_tokens=5)
     found.readable[0], found.cut = False, np.array([False, True, False])

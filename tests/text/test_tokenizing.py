@@ -142,7 +142,7 @@ def test_ordinary_writing_needs_no_help_from_the_library(name, monkeypatch):
 
 
 def test_a_long_text_that_is_not_covered_is_read_whole():
-    assert_same_ids(covered("widths and symbols"), ["ab e\u0301  a.b" * 15_000])
+    assert_same_ids(covered("widths and symbols"), ["ab e\u0301  a.b" * 15_000, "e\u0301" + "ab，" * 40_000])
 
 
 @pytest.mark.parametrize(
