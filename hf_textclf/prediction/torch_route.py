@@ -17,19 +17,17 @@ TOKENS_PER_BATCH = 65_536
 
 @contextmanager
 def own_thread(threads: int | None) -> Iterator[ThreadPoolExecutor]:
-    """torch's OpenMP workers belong to the thread that calls it, and after `fork` that thread would wait for them for
-    ever. A new thread starts its own."""
+    """After `fork`, a thread that has used torch would wait for ever for its OpenMP workers. A new one has its own."""
     usual = torch.get_num_threads()
 
     def start() -> None:
         torch.get_num_threads()  # a thread's first call into torch resets its count
         torch.set_num_threads(min(threads or usual, usual))
 
-    try:
-        with ThreadPoolExecutor(1, initializer=start) as pool:
-            yield pool
-    finally:
-        torch.set_num_threads(usual)  # the last value set is also the default for new threads
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(start).result()
+        torch.set_num_threads(usual)  # each thread has its own count, but the last one set is the default for new ones
+        yield pool
 
 
 def run(model: Any, ids: TokenIds, threads: int, exact: bool, pick: Callable[[Any], Any]) -> list[np.ndarray]:
