@@ -20,6 +20,11 @@ def main(arguments: list[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"error: {error if isinstance(error, UserError) else one_line(error)}", file=sys.stderr)
         return 1
+    except ModuleNotFoundError as error:  # as on the small install, which only predicts
+        if not error.name or "." in error.name:
+            raise
+        print(f"error: This needs {error.name}. In the project's folder, run: pip install .", file=sys.stderr)
+        return 1
     except KeyboardInterrupt as interrupt:
         print(f"\nInterrupted. {interrupt}".rstrip(), file=sys.stderr)
         return 130

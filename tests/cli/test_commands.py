@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,9 @@ def test_a_mistake_gets_one_line_and_writes_nothing(arguments, message, command,
     assert message in printed.err.splitlines()[-1]
     assert not printed.out
     assert [path.name for path in Path().iterdir()] == ["reviews.csv"]
+
+
+def test_a_missing_library_gets_one_line(command, reviews_csv, monkeypatch):
+    monkeypatch.delitem(sys.modules, "hf_textclf.cli.tune", raising=False)
+    monkeypatch.setitem(sys.modules, "psutil", None)
+    assert "This needs psutil" in command("tune", reviews_csv, status=1).err
