@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--text-pair", action="append", help="for a model of pairs, the text to compare --text with")
     parser.add_argument("--top-k", type=count, metavar="K", help="also list the K best labels")
     parser.add_argument("--min-score", type=share, metavar="S", help="give no label that scores below S")
+    parser.add_argument("--most-uncertain", type=count, metavar="N", help="only the N rows most worth labelling next")
     parser.add_argument(
         "--output", metavar="FILE", help="write the input's columns and ours to a .jsonl, .csv, .xlsx or .parquet file"
     )
@@ -42,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(given: argparse.Namespace) -> None:
     if given.text and given.file:
         raise UserError("There are both a file and --text. Give one of them.")
+    if given.text and given.most_uncertain:
+        raise UserError("--most-uncertain picks among the rows of a file. Give one in place of --text.")
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
     atexit.register(gc.freeze)  # or Python spends a sixth of a short run collecting garbage as it exits
@@ -56,6 +59,10 @@ def main(given: argparse.Namespace) -> None:
         _write(given, (beside(table, found, *shown) for table, found in _scored(predictor, given, options)))
     elif given.text:
         _print_rows(predictor.score(_typed(given)).rows(*shown))
+    elif given.most_uncertain:  # the order changes, so each row's own columns are printed too
+        from hf_textclf.data.json_text import json_lines
+
+        _print(json_lines(beside(*next(_scored(predictor, given, options)), *shown)))
     elif given.file in (None, "-") and (arriving := arriving_texts(sys.stdin.buffer, options)):
         for texts in arriving:
             _print_rows(predictor.score(texts).rows(*shown))
@@ -79,7 +86,10 @@ def _write(given: argparse.Namespace, tables: Iterator["pa.Table"]) -> None:
 
 
 def _typed(given: argparse.Namespace) -> dict[str, list[str]]:
-    return {"text": given.text} | ({"text_pair": given.text_pair} if given.text_pair else {})
+    columns = {"text": given.text, "text_pair": given.text_pair}
+    if any("\udc80" <= character <= "\udcff" for texts in columns.values() for character in "".join(texts or [])):
+        raise UserError("A text is not in the terminal's encoding. Put it in a file, whose encoding can be found.")
+    return {name: texts for name, texts in columns.items() if texts}
 
 
 def _scored(predictor: Predictor, given: Any, options: ReadOptions) -> Iterator[tuple["pa.Table", Predictions]]:
@@ -87,6 +97,7 @@ def _scored(predictor: Predictor, given: Any, options: ReadOptions) -> Iterator[
     import pyarrow as pa
 
     from hf_textclf.data.rows import read_rows
+    from hf_textclf.prediction.uncertain import most_uncertain
 
     def scored(chunks: Any) -> Iterator[tuple[pa.Table, Predictions]]:
         for rows in chunks:
@@ -96,9 +107,10 @@ def _scored(predictor: Predictor, given: Any, options: ReadOptions) -> Iterator[
                 start += len(found.logits)
 
     if given.text:
-        found = predictor.score(_typed(given))
-        return iter([(pa.table(_typed(given)), found)])
+        return iter([(pa.table(_typed(given)), predictor.score(_typed(given)))])
     chunks = read_rows(given.file or "-", options)
+    if given.most_uncertain:
+        return iter([most_uncertain(predictor, chunks, given.most_uncertain)])
     return ahead(scored(ahead(chunks))) if Path(given.file or "-").expanduser().is_file() else scored(chunks)
 
 

@@ -30,6 +30,12 @@ def test_a_file_and_text_give_the_same_rows_and_say_which_were_cut(command, tmp_
     assert "--text-pair" in command("predict", tmp_path / "model", "--text", "a", "--text-pair", "b", status=1).err
 
 
+def test_the_most_uncertain_rows_come_with_their_own_columns(command, trained, tmp_path):
+    (tmp_path / "texts.txt").write_text("crisp cider\nwe saw it today\nlassi chutney")
+    rows = rows_of(command("predict", trained(), tmp_path / "texts.txt", "--most-uncertain", 1))
+    assert [(row["text"], row["predicted_score"] < 0.9) for row in rows] == [("we saw it today", True)]
+
+
 def test_the_inputs_columns_are_kept(command, trained, reviews_csv, tmp_path):
     command("predict", trained(), reviews_csv, "--output", tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
