@@ -8,9 +8,9 @@ from hf_textclf.fast.compiling import compiled
 from hf_textclf.fast.products import linear
 from hf_textclf.models.recurrence import LSTM
 
-_HALF, _QUARTER, _ONE, _SATURATED = np.float32([0.5, 0.25, 1, 9])
+_HALF, _QUARTER, _ONE, _SATURATED = np.array([0.5, 0.25, 1, 9], np.float32)
 # Lambert's continued fraction for tanh, cut after seven terms: x (1 + a₁x² + …) / (1 + b₁x² + …).
-_A1, _A2, _A3, _B1, _B2, _B3 = np.float32([17325, 378, 1, 62370, 3150, 28]) / np.float32(135135)
+_A1, _A2, _A3, _B1, _B2, _B3 = np.array([17325, 378, 1, 62370, 3150, 28], np.float32) / 135135
 
 
 def lstm_step(layer: LSTM, from_x: Tensor, rows: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
