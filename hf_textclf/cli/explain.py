@@ -10,6 +10,7 @@ from rich.text import Text
 
 from hf_textclf.cli.parser import MODEL_HELP
 from hf_textclf.cli.terminal import literal, print_table
+from hf_textclf.errors import UserError
 from hf_textclf.explaining.explanation import Explanation, explain
 from hf_textclf.explaining.findings import Attention
 from hf_textclf.explaining.pages import write_page
@@ -34,8 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(given: argparse.Namespace) -> None:
+    predictor = Predictor.from_pretrained(given.model)
+    if predictor.config.text_pairs and given.text_pair is None:
+        raise UserError("This model compares two texts. Add --text-pair.")
     text = given.text if given.text_pair is None else (given.text, given.text_pair)
-    explanation = explain(Predictor.from_pretrained(given.model), text, given.label)
+    explanation = explain(predictor, text, given.label)
     if given.output:
         write_page(Path(given.output).expanduser(), explanation.to_html())
         logger.info("Wrote %s.", given.output)
