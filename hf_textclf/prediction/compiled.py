@@ -18,11 +18,12 @@ from hf_textclf.prediction.kernels.rcnn import RCNN
 from hf_textclf.prediction.kernels.weights import Weights
 from hf_textclf.prediction.predictions import Predictions, label_space, problem_type
 from hf_textclf.prediction.table_cache import cached
+from hf_textclf.prediction.threads import side_by_side
 from hf_textclf.storage.loading import SavedModel
-from hf_textclf.text.columns import Utf8
+from hf_textclf.text.columns import Column, Utf8, parts, to_utf8
 from hf_textclf.text.compiling import machine_code
-from hf_textclf.text.kernel import TokenTables, token_tables
 from hf_textclf.text.token_ids import TokenIds
+from hf_textclf.text.token_tables import TokenTables, token_tables
 from hf_textclf.text.tokenizing import TextEncoder
 from hf_textclf.text.trie import largest_token
 
@@ -33,7 +34,7 @@ NETWORKS: dict[str, Any] = {
     "textclf_attention": Attention,
 }
 _KINDS = (*NETWORKS.values(), Cell, Layer, Linear, Head, TokenTables)
-_NO_NUMBERS, _NO_LOGITS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros((0, 0), np.float32), np.zeros((0, 0), bool)
+_BYTES_A_TOKEN = 3
 
 
 def has_kernel(config: Any) -> bool:
@@ -65,46 +66,64 @@ class CompiledModel:
     def __init__(self, encoder: TextEncoder, network: Any, head: Head, config: Any) -> None:
         self.encoder, self.network, self.head, self.config = encoder, network, head, config
         self.classes = np.array(label_space(config).names, object)
-        self._labels = config.num_labels
-        if encoder.tables and largest_token(encoder.tables.trie) >= config.vocab_size:
-            raise UserError("The tokenizer has tokens that the model lacks. Give the model its own tokenizer.")
+        numbers, outputs = np.zeros(0, np.int64), self._outputs(0)
+        ids, paths = np.zeros(0, np.int32), np.zeros((0, 0, 0), np.float32)
+        self._classify_ids = machine_code(classify_ids, network, head, ids, *[numbers] * 3, paths, *outputs)
         self._tokens = encoder.tables if isinstance(network, CNN) else None  # for the one pass from bytes to logits
-        arrays = np.zeros(0, np.int32), *[_NO_NUMBERS] * 3, np.zeros((0, 0, 0), np.float32), _NO_LOGITS, _NO_FLAGS
-        self._classify_ids = machine_code(classify_ids, network, head, *arrays)
         if self._tokens:
-            examples = (b"", _NO_NUMBERS, _NO_LOGITS, _NO_FLAGS)
-            self._classify_utf8 = machine_code(classify_utf8, encoder.tables, network, head, *examples)
+            self._check(np.array([largest_token(self._tokens.trie)]))
+            self._classify_utf8 = machine_code(classify_utf8, self._tokens, network, head, b"", numbers, *outputs)
+
+    def score(self, sides: list[Column], threads: int | None) -> Predictions:
+        shares = parts(sides, self.network.share_size())
+        found = side_by_side(lambda rows: self._score_utf8(to_utf8(sides, rows)), shares, threads)
+        return Predictions.joined(found, self.config)
 
     def score_one(self, text: str) -> Predictions | None:
         """A short cut, since Python's own work would take longer than the model's. None if it takes `score`."""
         if self._tokens is None or self.head.sides != 1:
             return None
-        utf8 = text.encode("utf-8", "replace")
-        logits, flags = np.empty((1, self._labels), np.float32), np.empty((3, 1), bool)
+        utf8, (logits, flags) = text.encode("utf-8", "replace"), self._outputs(1)
         if self._classify_utf8(self._tokens, self.network, self.head, utf8, np.array((0, len(utf8))), logits, flags):
             return None
         return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
 
-    def score(self, utf8: Utf8) -> Predictions:
-        sides, tokens = self.head.sides, self._tokens
-        if tokens is None:
+    def score_ids(self, ids: TokenIds, threads: int | None = 1) -> tuple[Predictions, np.ndarray]:
+        """With each path's logits, [texts, paths, labels]."""
+        if (ids.first_lengths is not None) != self.config.text_pairs:
+            raise ValueError("A model of pairs takes the ids of pairs, and any other those of single texts")
+        flat, paths = (
+            np.ascontiguousarray(ids.flat, np.int32),
+            np.empty((len(ids), *self.head.biases.shape), np.float32),
+        )
+        self._check(flat)
+
+        def score_share(rows: slice) -> Predictions:
+            texts, (logits, flags) = ids.take(rows).apart(), self._outputs(len(paths[rows]))
+            spans = texts.starts.astype(np.int64), texts.lengths.astype(np.int64), texts.lengths.argsort()
+            self._classify_ids(self.network, self.head, flat, *spans, paths[rows], logits, flags)
+            return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
+
+        step = self.network.share_size() * len(ids) // int(_BYTES_A_TOKEN * ids.lengths.sum() + len(ids)) + 1
+        shares = [slice(start, start + step) for start in range(0, len(ids), step)]
+        return Predictions.joined(side_by_side(score_share, shares, threads), self.config), paths
+
+    def _score_utf8(self, utf8: Utf8) -> Predictions:
+        sides = self.head.sides
+        if self._tokens is None:
             return self.score_ids(self.encoder.encode(utf8, sides))[0]
-        rows = len(utf8.offsets[1:]) // sides
-        logits, flags = np.empty((rows, self._labels), np.float32), np.empty((3, rows), bool)
-        predictions = Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
-        if self._classify_utf8(tokens, self.network, self.head, *utf8, logits, flags):
+        logits, flags = self._outputs((len(utf8.offsets) - 1) // sides)
+        if self._classify_utf8(self._tokens, self.network, self.head, *utf8, logits, flags):
             redo = np.flatnonzero(flags[UNCOVERED])
             ids = self.encoder.by_library(utf8, (redo[:, None] * sides + np.arange(sides)).ravel())
             again = self.score_ids(ids.paired() if sides == 2 else ids)[0]
             logits[redo], flags[READABLE, redo], flags[TRUNCATED, redo] = again.logits, again.readable, again.truncated
-        return predictions
+        return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
 
-    def score_ids(self, ids: TokenIds) -> tuple[Predictions, np.ndarray]:
-        """With each path's logits, [texts, paths, labels]."""
-        texts = ids.apart()
-        flat, starts, lengths = np.ascontiguousarray(texts.flat, np.int32), texts.starts, texts.lengths
-        logits, flags = np.empty((len(ids), self._labels), np.float32), np.empty((3, len(ids)), bool)
-        paths = np.empty((len(ids), *self.head.biases.shape), np.float32)
-        arrays = flat, starts.astype(np.int64), lengths.astype(np.int64), lengths.argsort(), paths, logits, flags
-        self._classify_ids(self.network, self.head, *arrays)
-        return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED]), paths
+    def _outputs(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty((rows, len(self.classes)), np.float32), np.empty((3, rows), bool)
+
+    def _check(self, ids: np.ndarray) -> None:
+        """The kernels check no bounds."""
+        if len(ids) and not 0 <= ids.min() <= ids.max() < self.config.vocab_size:
+            raise UserError("A token is not in the model's vocabulary. Give the model its own tokenizer.")

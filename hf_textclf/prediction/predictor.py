@@ -13,11 +13,11 @@ from hf_textclf.errors import UserError, explained
 from hf_textclf.prediction.compiled import CompiledModel, SavedEncoder, cached_tables, has_kernel, model_tables
 from hf_textclf.prediction.inputs import beside, sides_of
 from hf_textclf.prediction.predictions import Predictions, label_space
-from hf_textclf.prediction.threads import side_by_side, usable_cpus
+from hf_textclf.prediction.threads import usable_cpus
 from hf_textclf.storage.loading import SavedModel, open_model
 from hf_textclf.storage.locating import REMEDY
 from hf_textclf.storage.summary import Summary
-from hf_textclf.text.columns import Column, parts, to_utf8
+from hf_textclf.text.columns import parts, to_utf8
 from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
 
@@ -136,7 +136,7 @@ class Predictor:
         compiled = self._current()
         for rows in parts(sides, CHUNK_SIZE, MAX_LOGITS_AT_ONCE // config.num_labels):
             if compiled:
-                yield self._score_compiled(compiled, [side[rows] for side in sides])
+                yield compiled.score([side[rows] for side in sides], self.threads)
             else:
                 yield self.score_ids(self.encoder.encode(to_utf8(sides, rows), len(sides)))
 
@@ -144,15 +144,15 @@ class Predictor:
         if not len(ids):
             return Predictions.joined([], self.config)
         if compiled := self._current():
-            return Predictions.joined([found for found, _ in self._score_ids_compiled(compiled, ids)], self.config)
+            return compiled.score_ids(ids, self.threads)[0]
         logits, readable = self._run_torch(ids, lambda scores: (scores.logits, scores.readable))
         return Predictions(logits, readable, self.config, ids.longer_than(self.config.max_tokens))
 
     def path_logits(self, ids: TokenIds) -> tuple[np.ndarray, np.ndarray]:
         """Each path's logits before they are blended, [texts, labels, paths], and which texts are readable."""
         if compiled := self._current():
-            found, by_path = zip(*self._score_ids_compiled(compiled, ids), strict=True)
-            return np.concatenate(by_path).transpose(0, 2, 1), np.concatenate([each.readable for each in found])
+            found, by_path = compiled.score_ids(ids, self.threads)
+            return by_path.transpose(0, 2, 1), found.readable
         readable, *paths = self._run_torch(ids, lambda scores: (scores.readable, *scores.paths))
         return np.stack(paths, axis=2), readable
 
@@ -218,21 +218,6 @@ class Predictor:
         if type(texts) is list and len(texts) == 1 and type(texts[0]) is str and (compiled := self._current()):
             return compiled.score_one(texts[0])
         return None
-
-    def _score_compiled(self, compiled: CompiledModel, sides: list[Column]) -> Predictions:
-        shares = parts(sides, compiled.network.share_size())
-        found = side_by_side(lambda rows: compiled.score(to_utf8(sides, rows)), shares, self.threads)
-        return Predictions.joined(found, self.config)
-
-    def _score_ids_compiled(self, compiled: CompiledModel, ids: TokenIds) -> list[tuple[Predictions, np.ndarray]]:
-        # The kernel checks no bounds.
-        if (ids.first_lengths is not None) != self.config.text_pairs:
-            raise ValueError("A model of pairs takes the ids of pairs, and any other those of single texts")
-        if not 0 <= ids.flat.min(initial=0) <= ids.flat.max(initial=0) < self.config.vocab_size:
-            raise ValueError("A token id is not in the model's vocabulary")
-        step = max(int(compiled.network.share_size() / 4 / (ids.lengths.mean() + 2)), 1)
-        shares = [ids.take(slice(start, start + step)) for start in range(0, len(ids), step)]
-        return side_by_side(compiled.score_ids, shares, self.threads)
 
     def _run_torch(self, ids: TokenIds, pick: Any) -> list[np.ndarray]:
         return _torch_route().run(self.readonly_model, ids, self.threads or usable_cpus(), self.exact, pick)

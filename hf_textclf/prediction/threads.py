@@ -28,7 +28,8 @@ def usable_cpus() -> int:
 
 
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> list[Result]:
-    if len(items) <= 1 or (threads := threads or usable_cpus()) == 1:
+    workers = min(threads or usable_cpus(), len(items)) if len(items) > 1 else 1
+    if workers == 1:
         return list(map(work, items))
     results, waiting = {}, iter(range(len(items)))
 
@@ -40,8 +41,8 @@ def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], threads:
             list(waiting)  # after an error or Ctrl-C, the others start nothing more
 
     # The caller works too. Were it to wait for each result, it would keep taking the interpreter lock from the others.
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(take_turns) for _ in range(min(threads, len(items)) - 1)]
+    with ThreadPoolExecutor(workers - 1) as pool:
+        others = [pool.submit(take_turns) for _ in range(workers - 1)]
         take_turns()
     for other in others:
         other.result()

@@ -66,8 +66,10 @@ def _compiled(kernel: FunctionType, signature: tuple[Any, ...]) -> Callable[...,
     if kept := _load(dispatcher, signature):
         _LOADED.append(kept)
         return kept.entry_point
-    with event.install_listener("numba:compile", _Announcer()):
-        return dispatcher.compile(signature)
+    with event.install_listener("numba:compile", _Announcer()), suppress(OSError):  # the cache's disk may be full
+        dispatcher.compile(signature)
+    _LOADED.append(dispatcher)
+    return dispatcher.get_overload(signature)
 
 
 def _load(dispatcher: Any, signature: tuple[Any, ...]) -> Any:

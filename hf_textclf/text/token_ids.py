@@ -16,11 +16,6 @@ class TokenIds:
     first_lengths: np.ndarray | None = None  # of pairs: a row is the first text's ids, and then the second's
 
     @classmethod
-    def from_offsets(cls, flat: np.ndarray, offsets: np.ndarray) -> "TokenIds":
-        offsets = offsets.astype(np.int64)
-        return cls(flat, offsets[:-1], np.diff(offsets))
-
-    @classmethod
     def from_lists(cls, ids: list[list[int]]) -> "TokenIds":
         lengths = np.fromiter(map(len, ids), np.int64, len(ids))
         return cls(np.fromiter(chain.from_iterable(ids), np.int32), lengths.cumsum() - lengths, lengths)

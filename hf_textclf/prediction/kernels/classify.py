@@ -11,7 +11,8 @@ from numba.extending import overload
 from hf_textclf.prediction.kernels.cnn import CNN, pool_text
 from hf_textclf.prediction.kernels.head import Head, add_bag_paths, compare_pair, finish, is_readable, prefetch_ngrams
 from hf_textclf.text.compiling import allocating, part
-from hf_textclf.text.kernel import NOT_COVERED, TokenTables, room_for, tokenize_text
+from hf_textclf.text.kernel import NOT_COVERED, room_for, tokenize_text
+from hf_textclf.text.token_tables import TokenTables
 
 READABLE, TRUNCATED, UNCOVERED = range(3)
 _TEXTS_AT_ONCE = 4

@@ -31,6 +31,8 @@ class Head(NamedTuple):
 
     @staticmethod
     def of(weights: Weights, config: Any, problem_type: str, is_feature: np.ndarray) -> "Head":
+        if config.max_tokens is not None and config.max_tokens < 1:
+            raise ValueError(f"max_tokens is {config.max_tokens}")
         labels, is_feature = config.num_labels, np.tile(is_feature, 4 if config.text_pairs else 1)
         linear = np.zeros((labels, len(is_feature)), np.float32)
         linear[:, is_feature] = weights.take("head.linear.weight", labels, int(is_feature.sum()))

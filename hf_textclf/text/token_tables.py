@@ -1,0 +1,96 @@
+"""What the compiled tokenizer reads, derived from tokenizer.json."""
+
+import json
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from hf_textclf.text.characters import (
+    STARTS,
+    character_table,
+    steps_of,
+)
+from hf_textclf.text.compiling import read_only
+from hf_textclf.text.trie import build_trie
+
+_UNKNOWN_PENALTY = 10.0  # Unigram scores an unknown character this far below its rarest token
+
+
+class TokenTables(NamedTuple):
+    characters: np.ndarray
+    trie: np.ndarray
+    unknown: int
+    longest_word: int  # WordPiece reads a longer word as unknown
+    scores: np.ndarray  # Unigram's, by token and then for NONE; empty for other models
+    unknown_score: float
+    word_prefix: int  # the character that Metaspace puts before each word, or 0
+
+
+def token_tables(backend: Tokenizer) -> TokenTables | None:
+    """None for a tokenizer that the kernel does not cover."""
+    added = backend.get_added_tokens_decoder().values()
+    if backend.num_special_tokens_to_add(False) or not all(t.special and backend.encode_special_tokens for t in added):
+        return None
+    return _tables(backend.to_str())
+
+
+@lru_cache(2)  # cross-validation asks for the same ones again and again
+def _tables(tokenizer_json: str) -> TokenTables | None:
+    description = json.loads(tokenizer_json)
+    model, splitters = description["model"], steps_of(description["pre_tokenizer"])
+    unigram = model["type"] == "Unigram" and not model.get("byte_fallback")
+    prefix = splitters.pop()["replacement"] if unigram and splitters and _marks_every_word(splitters[-1]) else ""
+    if unigram and model["unk_id"] is not None:
+        unknown, scores = model["unk_id"], [score for _, score in model["vocab"]]
+        spellings = _unigram_spellings(
+            Tokenizer.from_str(tokenizer_json), [token for token, _ in model["vocab"]], prefix
+        )
+    elif model["type"] in ("WordPiece", "WordLevel"):
+        unknown, scores, spellings = model["vocab"].get(model["unk_token"]), [], _piece_spellings(model)
+    else:
+        return None
+    characters = character_table(steps_of(description["normalizer"]), splitters, prefix)
+    if characters is None or unknown is None:
+        return None
+    return TokenTables(
+        characters,
+        build_trie(spellings),
+        unknown,
+        min(model.get("max_input_chars_per_word", 2**62), 2**62),
+        read_only([*scores, -np.inf] if unigram else [], np.float64),
+        min(scores, default=0.0) - _UNKNOWN_PENALTY,
+        ord(prefix or "\0"),
+    )
+
+
+def _marks_every_word(step: dict[str, Any]) -> bool:
+    return step["type"] == "Metaspace" and step["prepend_scheme"] == "always"
+
+
+def _piece_spellings(model: dict[str, Any]) -> dict[tuple[int, ...], int]:
+    """Any token can start a word, and those with WordPiece's prefix can go on with one. WordLevel has none such."""
+    spellings = {}
+    prefix = model.get("continuing_subword_prefix")
+    for token, index in model["vocab"].items():
+        if prefix is not None and token.startswith(prefix):
+            spellings[tuple(map(ord, token.removeprefix(prefix)))] = index
+        if token:
+            spellings[_as_word(token)] = index
+    return spellings
+
+
+def _unigram_spellings(backend: Tokenizer, tokens: list[str], prefix: str) -> dict[tuple[int, ...], int]:
+    """A token that is itself a word's best path is also spelled as that word, which then needs no search."""
+    spellings = {}
+    for index, token in enumerate(tokens):
+        spellings[tuple(map(ord, token))] = index
+        word = token.removeprefix(prefix)
+        if word and [each.id for each in backend.model.tokenize(prefix + word)] == [index]:
+            spellings[_as_word(word)] = index
+    return spellings
+
+
+def _as_word(token: str) -> tuple[int, ...]:
+    return ord(token[0]) | STARTS, *map(ord, token[1:])
