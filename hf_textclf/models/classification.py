@@ -63,7 +63,7 @@ class TextClfForSequenceClassification(TextClfPreTrainedModel):
             outputs = {"hidden_states": encoded.hidden_states, "attentions": encoded.attentions}
         if labels is not None:
             # The network and the n-grams each train on their own loss, or the quicker would starve the other.
-            scored = scores.paths[: 1 + bool(self.head.ngrams)] if self.training else [scores.logits]
+            scored = scores.paths[: 2 if config.ngram_buckets else 1] if self.training else [scores.logits]
             losses = [classification_loss(each, labels, config, self.training, sample_weight) for each in scored]
             outputs["loss"] = sum(losses[1:], losses[0])
         return SequenceClassifierOutput(logits=scores.logits, **outputs)  # type: ignore[arg-type]

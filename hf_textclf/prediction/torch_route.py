@@ -43,9 +43,15 @@ def run(model: Any, ids: TokenIds, threads: int, exact: bool, pick: Callable[[An
         with torch.autocast("cuda", torch.float16, enabled=cuda and not exact):
             return pick(model.scores(**inputs))
 
-    with own_thread(threads) as pool:
-        scored = list(pool.map(score, batches))  # a GPU works on without being waited for
-        results = pool.submit(lambda: [_to_numpy(torch.cat(parts)) for parts in zip(*scored, strict=True)]).result()
+    def score_all() -> list[np.ndarray]:
+        scored = list(map(score, batches))  # a GPU works on without being waited for
+        return [_to_numpy(torch.cat(parts)) for parts in zip(*scored, strict=True)]
+
+    if cuda:  # cuDNN keeps its plans for each thread, and CUDA cannot be forked anyway
+        results = score_all()
+    else:
+        with own_thread(threads) as pool:
+            results = pool.submit(score_all).result()
     places = np.empty(len(ids), np.int64)
     places[np.concatenate(batches)] = np.arange(len(ids))
     return [result.take(places, axis=0) for result in results]
