@@ -103,7 +103,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, texts: Any) -> Any:
         """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""
-        decisions = self._decisions(texts)
+        decisions = self._fitted().decide(texts)
         if decisions.ndim == 1:
             return decisions if self._is_regression() else self.classes_[decisions]
         if self._label_type == "matrix":
@@ -124,7 +124,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         As in `fit`, a row without a label is left out. A label that the model lacks counts as a mistake.
         """
-        space, decisions, rows = self._fitted().labels, self._decisions(texts), label_rows(labels)
+        space, decisions, rows = self._fitted().labels, self._fitted().decide(texts), label_rows(labels)
         check_consistent_length(decisions, rows, sample_weight)
         if names := class_names(labels):
             rows = [np.array(names)[row].tolist() for row in rows]
@@ -196,12 +196,6 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             # Scorers take two labels for two classes, and keep one column of any method called predict_proba.
             self.__dict__["predict_proba"] = self._predict_label_proba
         return self
-
-    def _decisions(self, texts: Any) -> np.ndarray:
-        """Part by part, so that the scores of many texts for many labels are never held at once."""
-        predictor = self._fitted()
-        parts = [predictions.decisions for predictions in predictor.stream(texts)]
-        return np.concatenate(parts) if parts else predictor.score([]).decisions
 
     def _is_regression(self) -> bool:
         return vars(self).get("_problem_type", self.problem_type) == "regression"

@@ -1,5 +1,7 @@
 """The hf-textclf command. Results go to stdout; notes, progress and errors go to stderr."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -10,6 +12,7 @@ from hf_textclf.errors import UserError, one_line
 
 def main(arguments: list[str] | None = None) -> int:
     _show_our_notes_only()
+    atexit.register(gc.freeze)  # collecting garbage at exit would take a tenth of a second, or more with torch
     try:
         command, given = parse(sys.argv[1:] if arguments is None else arguments)
         command.main(given)
