@@ -144,6 +144,7 @@ def _fresh(data: LabelledData, inputs: Any, originals: pa.ChunkedArray, settings
         **recipe.regularisation(int(ids.lengths.sum()), labels.problem_type, bool(embeddings.layers)),
         **_embedding_fields(embeddings, settings),
         **target_fields(labels, targets, settings),
+        **(recipe.PAIRS | recipe.PAIR_SHAPES.get(family, {}) if data.has_pairs else {}),
         **(recipe.STUDENT_SHAPES.get(family, {}) if settings.teacher else {}),
     }
     config = family_config(family, fields, settings)

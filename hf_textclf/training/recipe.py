@@ -41,6 +41,9 @@ PRETRAINED_LAYERS_DROPOUTS = {"embedding_dropout": 0.1, "word_dropout": 0.1, "cl
 STUDENT_REGULARISATION = {"embedding_dropout": 0.1, "word_dropout": 0, "classifier_dropout": 0.1, "label_smoothing": 0}
 # A teacher gives enough examples to learn longer phrases from.
 STUDENT_SHAPES = {"cnn": {"kernel_sizes": [1, 2, 3, 5]}}
+# Noise that differs between the two texts of a pair hides what they share, and a mean dilutes the word that differs.
+PAIRS = {"word_dropout": 0}
+PAIR_SHAPES = {"attention": {"hidden_dropout": 0, "pooling": "max"}}
 
 MAX_FOLDER_BYTES = 59_000_000
 MIN_NGRAM_BYTES = 8_000_000
