@@ -1,6 +1,4 @@
 import argparse
-import atexit
-import gc
 import json
 import logging
 import sys
@@ -47,7 +45,6 @@ def main(given: argparse.Namespace) -> None:
         raise UserError("--most-uncertain picks among the rows of a file. Give one in place of --text.")
     if not given.text and not given.file and sys.stdin.isatty():
         raise UserError("There is nothing to classify. Give a file, --text TEXT, or - for standard input.")
-    atexit.register(gc.freeze)  # or Python spends a sixth of a short run collecting garbage as it exits
     predictor = Predictor.from_pretrained(given.model, revision=given.revision)
     if given.text_pair and not predictor.config.text_pairs:
         raise UserError("This model reads single texts. Leave out --text-pair.")
