@@ -28,7 +28,13 @@ def detect_encoding(stream: IO[bytes]) -> str | None:
         line for block in blocks for line in block.splitlines(keepends=True) if b"\0" in line or not line.isascii()
     )
     content = b"".join(islice(lines, 1000))
-    content += bytes(-len(content) % 4 * (b"\0" in content))  # the rest of a line end in UTF-16 or UTF-32
+    if b"\0" in content:
+        content += bytes(-len(content) % 4)  # the rest of a line end in UTF-16 or UTF-32
+    elif content:  # a little plain text shows the language, which a lone £ does not
+        stream.seek(0)
+        content += b"".join(filter(bytes.isascii, stream.read(2**16).splitlines(keepends=True)))[:100].replace(
+            b"\0", b""
+        )
     choices: Any = {"prefer_superset": True, "compat_names": False, "no_match_encoding": None}
     return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, **choices)["encoding"]
 

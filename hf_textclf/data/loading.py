@@ -79,18 +79,17 @@ def load_with_records(source: Any, options: ReadOptions) -> tuple[LabelledData, 
     return data, lambda position: rows[position][0].slice(rows[position][1], 1).to_pylist()[0]
 
 
-def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray:
-    """The texts that are not blank, from plain lines or any table. Labels are ignored."""
-    parts = find_parts(source, options)
-    name, content = part = _first(parts)
+def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray | pa.Table:
+    """The texts that are not blank, from plain lines or any table; pairs come as a table. Labels are ignored."""
+    name, content = part = _first(find_parts(source, options))
     if isinstance(content, LabelledData):
-        return content.texts
+        return content.inputs
     with open_part(part, options, labelled=False) as table:
-        texts = (rows.texts.filter(~is_blank(rows.texts)) for rows in rows_of(table, options))
-        stored = store(pa.table({"text": chunk}) for chunk in texts)
+        parts = (rows.inputs.filter(~is_blank(rows.texts)) for rows in rows_of(table, options))
+        stored = store(each if isinstance(each, pa.Table) else pa.table({"text": each}) for each in parts)
     if not len(stored):
         raise UserError(f"{name} has no texts. Check the file, or --text-column.")
-    return stored["text"]
+    return stored if stored.num_columns > 1 else stored["text"]
 
 
 def check_trainable(data: LabelledData) -> None:

@@ -20,10 +20,10 @@ from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.prediction.predictions import label_fields
 from hf_textclf.training.settings import Settings
 from hf_textclf.workflows.cross_validation import cross_validate
+from hf_textclf.workflows.opinions import SHARE_OF_SLIPS, pooled_logits
 
 logger = logging.getLogger(__name__)
 
-_SHARE_OF_SLIPS = 0.05  # assumed. It sets the scale of the scores, and not their order.
 _MOST_CONFLICTS_SHOWN = 10
 
 
@@ -46,7 +46,7 @@ def audit(data: Any, labels: Any = None, **settings: Any) -> Audit:
     check_trainable(rows)
     if not (found := cross_validate(rows, chosen)):
         raise UserError(f"{rows.name} has too few different texts to check one against the others. Add rows.")
-    outcomes = _calibrated(LabelSpace.of(rows), found[1])
+    outcomes = _outcomes(rows, chosen, found[1])
     scores, is_doubted = _doubts(outcomes)
     conflicts = {row: group for group in conflicting_rows(rows) for row in group.tolist()}
     is_doubted[list(conflicts)] = True
@@ -65,9 +65,12 @@ def audit(data: Any, labels: Any = None, **settings: Any) -> Audit:
     return result
 
 
-def _calibrated(labels: LabelSpace, evidence: Evidence) -> Outcomes:
+def _outcomes(data: LabelledData, settings: Settings, evidence: Evidence) -> Outcomes:
+    labels = LabelSpace.of(data)
     config = TextClfConfig(**label_fields(labels))
-    if labels.problem_type != "regression":
+    if labels.problem_type == "single":
+        evidence = evidence._replace(logits=pooled_logits(data, settings, evidence))
+    elif labels.problem_type == "multi":
         calibrate(config, evidence)
     return Outcomes.gathered(labels, evidence.targets, [evidence.predictions(config)])
 
@@ -98,8 +101,8 @@ def _chance_of_a_slip(outcomes: Outcomes) -> np.ndarray:
     together /= together.sum(1, keepdims=True).clip(1e-30)
     by_neighbours = np.einsum("rc,rc->r", probabilities, together.T[outcomes.true])
     support = np.sqrt(outcomes.true_scores.astype(float) * by_neighbours)
-    slip = _SHARE_OF_SLIPS * (1 - support) / (probabilities.shape[1] - 1)
-    return slip / (slip + (1 - _SHARE_OF_SLIPS) * support)
+    slip = SHARE_OF_SLIPS * (1 - support) / (probabilities.shape[1] - 1)
+    return slip / (slip + (1 - SHARE_OF_SLIPS) * support)
 
 
 def _suggestion(outcomes: Outcomes, row: int) -> Any:

@@ -19,7 +19,7 @@ _TOKEN = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]"
 
 class Baseline:
     def __init__(self, data: LabelledData, labels: LabelSpace) -> None:
-        self.problem_type = labels.problem_type
+        self.problem_type, self.classes = labels.problem_type, len(labels.names)
         self.vectorizer = TfidfVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), sublinear_tf=True, dtype=np.float32)
         features, targets = self._features(data, self.vectorizer.fit_transform), labels.encode(data)
         columns = targets.T if self.problem_type == "multi" else [targets]
@@ -29,6 +29,14 @@ class Baseline:
         features = self._features(data, self.vectorizer.transform)
         columns = [model.predict(features) for model in self.models]
         return np.column_stack(columns).astype(bool) if self.problem_type == "multi" else columns[0]
+
+    def margins(self, data: LabelledData) -> np.ndarray:
+        """[rows, classes], for single-label data. A class without training rows gets -1, the SVM's plain no."""
+        margins, (model,) = np.full((len(data), self.classes), -1.0), self.models
+        if isinstance(model, LinearSVC):
+            found = model.decision_function(self._features(data, self.vectorizer.transform))
+            margins[:, model.classes_] = found if found.ndim == 2 else np.column_stack([-found, found])
+        return margins
 
     def _fitted(self, features: Any, targets: np.ndarray, weights: np.ndarray | None) -> Any:
         if self.problem_type == "regression":

@@ -56,6 +56,7 @@ def test_ordinary_forms_read_as_the_clean_file(form, saved, pairs):
         ("cp932", "配達が遅すぎます。注文がまだ届きません"),
         ("cp1251", "Доставка слишком медленная"),
         ("cp1250", "Przesyłka przyszła za późno"),
+        ("cp1252", "I was charged £5 twice"),
         ("cp1252", "It’s a café, £5"),
     ],
 )

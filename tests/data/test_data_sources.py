@@ -166,3 +166,7 @@ def test_part_files(saved, tmp_path, pairs):
     assert [row for rows in read_rows(tmp_path / "pandas.parquet") for row in rows.table.to_pylist()] == RECORDS[::-1]
     with pytest.raises(UserError, match="not one of part files"):
         list(read_rows(tmp_path))
+
+
+def test_unlabelled_pairs(saved):
+    assert load_texts(saved("text,text_pair\none,two\n,\n")).to_pylist() == [{"text": "one", "text_pair": "two"}]
