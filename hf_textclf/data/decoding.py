@@ -36,7 +36,11 @@ def detect_encoding(stream: IO[bytes]) -> str | None:
             b"\0", b""
         )
     choices: Any = {"prefer_superset": True, "compat_names": False, "no_match_encoding": None}
-    return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, **choices)["encoding"]
+    guesses = chardet.detect_all(content, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB, **choices)
+    # cp1252 is by far the commonest legacy encoding, so it wins a close call.
+    return max(guesses, key=lambda guess: guess["confidence"] * (1.2 if guess["encoding"] == "cp1252" else 1))[
+        "encoding"
+    ]
 
 
 def _tells(block: bytes) -> bool:
