@@ -37,6 +37,7 @@ _REPLACE_RATE = 0.3
 _OTHER_WORDS, _ZIPF_OFFSET = 20_000, 2000
 _LABELLED_SHARE = 0.35  # labelled rows are repeated up to this share of the other texts
 _SHARPNESS = 2.5
+_FEWEST_EPOCHS = 4
 _ROWS_THAT_A_NAME_IS_WORTH = 8
 
 
@@ -93,8 +94,14 @@ class FrozenLesson(Lesson):
         originals, count = self.own + self.others, self.settings.augment
         if count is None:
             size = sum(min(len(words_of(text)), _MOST_WORDS_IN_A_COPY) for text in originals)
-            count = 0 if self.labelled.has_pairs else min(_WORDS_TO_TEACH_WITH // max(size, 1), _MOST_COPIES)
+            count = min(max(_WORDS_TO_TEACH_WITH // max(size, 1), int(not self.others)), _MOST_COPIES)
+            count = 0 if self.labelled.has_pairs else count
         return originals, alterations, count
+
+    def epochs(self, usual: int) -> int:
+        """Half as many steps again as the labelled rows would get alone."""
+        share = min(1.5 * len(self.own) / (len(self.own) + len(self.others)), 1)
+        return max(round(usual * share), _FEWEST_EPOCHS)
 
     def targets(self, labels: LabelSpace) -> np.ndarray:
         truth = self.truth(labels)

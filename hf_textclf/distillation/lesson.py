@@ -66,6 +66,9 @@ class Lesson(ABC):
     def targets(self, labels: LabelSpace) -> np.ndarray:
         """One for each of `inputs`."""
 
+    def epochs(self, usual: int) -> int:
+        return usual
+
     def compare(self, student: Predictor) -> dict[str, Any]:
         """Facts about the teacher for the run's summary."""
         return {}

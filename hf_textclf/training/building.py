@@ -23,6 +23,7 @@ from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.storage.loading import vocabulary_mark
 from hf_textclf.text.columns import PAIR, as_table
+from hf_textclf.text.scripts import detect_language
 from hf_textclf.text.tokenizing import TextEncoder, chunks
 from hf_textclf.training import recipe
 from hf_textclf.training.continuing import continued
@@ -55,7 +56,7 @@ def settled(settings: Settings, data: LabelledData) -> Settings:
     """With the choices that follow from the whole data written in, so that a fit on part of it makes the same ones."""
     pretrained = settings.embeddings not in FROM_THE_DATA and not settings.start_from
     suits_the_mean = data.problem_type == "single" and not data.has_pairs and len(data) < recipe.FEW_ROWS
-    suits_the_mean &= len(data.label_names) <= recipe.MANY_CLASSES
+    suits_the_mean &= len(data.label_names) <= recipe.MOST_LABELS_FOR_THE_MEAN
     changes: dict[str, Any] = {
         "config": {"mean_path": pretrained and suits_the_mean and settings.ngrams} | settings.config
     }
@@ -63,9 +64,10 @@ def settled(settings: Settings, data: LabelledData) -> Settings:
         raise UserError("mean_path needs one class for each row. Leave it out.")
     if settings.label_balance is None and data.weights is not None:  # the user has said which rows count
         changes["label_balance"] = 0.0
-    is_small = len(data) <= recipe.MOST_ROWS_TO_TEACH and data.texts.nbytes <= recipe.MOST_BYTES_TO_TEACH
-    if settings.augment is None and not settings.teacher and not is_small:
-        changes["augment"] = 0
+    if settings.augment is None and not settings.teacher:
+        language = detect_language(sample_texts(data.texts))
+        if not recipe.encoder_teaches(len(data), data.texts.nbytes, len(data.label_names), language):
+            changes["augment"] = 0
     return replace(settings, **changes)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.models.configuration import TextClfConfig
+from hf_textclf.text.scripts import Language
 
 EMBEDDING_WIDTH = 384
 WORD2VEC_WIDTH = 128
@@ -22,9 +23,9 @@ LABEL_BALANCE = 0.5
 BALANCE_PRIOR_ROWS = 10
 # Below this many rows, the vectors are smoothed and the mean path is on. With more, neither adds anything.
 FEW_ROWS = 4000
-# Up to here, the frozen encoder knows more than the model can learn from the rows alone, so it teaches.
-MOST_ROWS_TO_TEACH, MOST_BYTES_TO_TEACH = 800, 400_000
-TAUGHT_EPOCHS = 4
+MOST_LABELS_FOR_THE_MEAN = 30  # its table has a column for each
+MOST_ROWS_TO_TEACH, MOST_BYTES_TO_TEACH = 2500, 400_000
+ROWS_TO_OUTGROW_THE_ENCODER, ROWS_A_LABEL_TO_OUTGROW_IT = 500, 15
 # A long text is learnt from its start, since memory grows with the length. It is read whole when predicting.
 MOST_TOKENS_TO_LEARN_FROM = 4096
 # On more text than this, pretrained layers take many minutes on a CPU.
@@ -61,7 +62,6 @@ USUAL_PACE = Pace(3e-3, 7, 4_000_000)
 PACES = {"textclf_cnn": Pace(3.5e-3, 12, 35_000_000), "textclf_attention": Pace(1.5e-3, 7, 4_000_000)}
 PRETRAINED_LAYERS_PACE = Pace(4e-4, 5, 700_000)
 FEWEST_STEPS = 300
-MANY_CLASSES = 30  # more take twice as long to tell apart, and make the mean path's table large
 MOST_ROWS_READ = 1_500_000
 
 
@@ -80,6 +80,17 @@ def _faded(values: tuple[float, float], tokens: int, problem_type: str) -> float
     return round(float(np.interp(tokens, (SCARCE_TOKENS, PLENTY_TOKENS), values)), 2)
 
 
+def encoder_teaches(rows: int, text_bytes: int, labels: int, language: Language) -> bool:
+    """Whether the frozen encoder knows more than the model would learn from the rows alone.
+
+    The multilingual encoder has more of its knowledge in its layers than in its vectors, so it stays ahead longer.
+    """
+    outgrown = language != "multilingual" and rows > max(
+        ROWS_TO_OUTGROW_THE_ENCODER, ROWS_A_LABEL_TO_OUTGROW_IT * labels
+    )
+    return not outgrown and rows <= MOST_ROWS_TO_TEACH and text_bytes <= MOST_BYTES_TO_TEACH
+
+
 def step_share(batch: int) -> float:
     """Steps scale with the square root of the batch, since its texts' gradients add up like a random walk."""
     return math.sqrt(batch / USUAL_BATCH_SIZE)
@@ -87,9 +98,7 @@ def step_share(batch: int) -> float:
 
 def pace(config: TextClfConfig) -> Pace:
     if not getattr(config, "layers_pretrained", False):
-        usual = PACES.get(config.model_type, USUAL_PACE)
-        has_many_classes = config.problem_type == "single_label_classification" and config.num_labels > MANY_CLASSES
-        return replace(usual, epochs=2 * usual.epochs) if has_many_classes else usual
+        return PACES.get(config.model_type, USUAL_PACE)
     usual = PRETRAINED_LAYERS_PACE  # for two layers; a deeper stack needs smaller steps
     return replace(usual, learning_rate=usual.learning_rate * min(2 / config.num_hidden_layers, 1))
 

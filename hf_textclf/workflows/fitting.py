@@ -117,8 +117,8 @@ def _unlabelled(splits: Splits, settings: Settings) -> Any:
 def _by_recipe(predictor: Predictor, examples: Examples, settings: Settings, lesson: Lesson | None) -> dict[str, Any]:
     rows, tokens = len(examples), int(examples.ids.lengths.sum())
     pace = recipe.pace(predictor.model.config)
-    if lesson and lesson.repeats > 1:
-        pace = replace(pace, epochs=recipe.TAUGHT_EPOCHS)
+    if lesson:
+        pace = replace(pace, epochs=lesson.epochs(pace.epochs))
     batch_size = settings.batch_size or recipe.batch_size(rows, tokens)
     return {
         "learning_rate": pace.learning_rate * min(recipe.step_share(batch_size), 1),
