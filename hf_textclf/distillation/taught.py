@@ -42,8 +42,7 @@ def labelled_by_teacher(source: Any, settings: Settings) -> LabelledData:
     assert settings.teacher
     if not is_classifier(settings.teacher):
         raise UserError(f"The data has no labels to fine-tune {settings.teacher} on. Give a classifier as --teacher.")
-    pairs = bool(settings.reading.text_pair_column) or (isinstance(source, list) and isinstance(source[0], tuple))
-    teacher, texts = Teacher(settings.teacher, device_for(settings)), texts_of(load_unlabelled(source, settings, pairs))
+    teacher, texts = Teacher(settings.teacher, device_for(settings)), texts_of(load_unlabelled(source, settings))
     logger.info("The data has no labels, so the student copies the teacher.")
     kind, names = teacher.labels.problem_type, teacher.label_names(settings.teacher_labels)
     labels: Any = _predictions(teacher.scores(texts), teacher.labels, teacher.thresholds).decisions

@@ -12,7 +12,6 @@ from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import check_trainable, load_texts
-from hf_textclf.data.rows import read_rows
 from hf_textclf.embeddings.initial import Embeddings, Request
 from hf_textclf.embeddings.sources import FROM_THE_DATA, load_embeddings
 from hf_textclf.errors import UserError
@@ -92,22 +91,17 @@ def build(data: LabelledData, settings: Settings, inputs: Any = None, unlabelled
     return start
 
 
-def load_unlabelled(source: Any, settings: Settings, pairs: bool = False) -> pa.ChunkedArray | pa.Table:
-    """From a list, or from anything that the reader takes. Pairs come as a table of `text` and `text_pair`."""
-    if pairs and isinstance(source, str):
-        parts = [rows.inputs for rows in read_rows(source, settings.reading)]
-        source = pa.concat_tables(parts) if parts and isinstance(parts[0], pa.Table) else []
-    if pairs:
-        table = as_table(source)
-        sides = [table[name] for name in PAIR] if set(PAIR) <= table.keys() else list(table.values())
-        if len(sides) != len(PAIR):
-            raise UserError(
-                "The data has pairs of texts, and the unlabelled texts do not. Give pairs, or leave them out."
-            )
-        return pa.table([pa.chunked_array(list(chunks(side)), pa.string()) for side in sides], names=PAIR)
-    if isinstance(source, list | tuple | np.ndarray):
-        return pa.chunked_array(list(chunks([text for text in source if text and text.strip()])), pa.string())
-    return load_texts(source, settings.reading)
+def load_unlabelled(source: Any, settings: Settings, pairs: bool | None = None) -> pa.ChunkedArray | pa.Table:
+    """From a list, or from anything that the reader takes. `pairs` says whether they must be pairs, or must not."""
+    if not isinstance(source, list | tuple | np.ndarray):
+        inputs = load_texts(source, settings.reading)
+    elif len(sides := as_table(source)) == len(PAIR):
+        inputs = pa.table([pa.chunked_array(list(chunks(side)), pa.string()) for side in sides.values()], names=PAIR)
+    else:
+        inputs = pa.chunked_array(list(chunks([text for text in source if text and text.strip()])), pa.string())
+    if pairs not in (None, isinstance(inputs, pa.Table)):
+        raise UserError("Either the data or the unlabelled texts are pairs, but not both. Give them in the same form.")
+    return inputs
 
 
 def sample_texts(texts: pa.ChunkedArray) -> list[str]:

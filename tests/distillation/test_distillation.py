@@ -135,3 +135,11 @@ def test_a_layer_in_integers_is_within_a_hundredth_of_the_true_one():
     layer, inputs = torch.nn.Linear(64, 32), torch.randn(3, 5, 64) * torch.tensor([1e-2, 1, 100])[:, None, None]
     errors = (IntegerLinear(layer)(inputs) - layer(inputs)).norm(dim=2) / layer(inputs).norm(dim=2)
     assert errors.max() < 0.015
+
+
+def test_a_file_of_pairs_alone_gives_a_student_of_pairs(tmp_path):
+    (tmp_path / "pairs.csv").write_text("text,text_pair\nthe cider,we saw\nstripes,today\n", "utf-8")
+    settings = Settings(teacher=str(tiny_bert(tmp_path / "bert", labels=list(CUES))))
+    assert labelled_by_teacher(tmp_path / "pairs.csv", settings).inputs["text_pair"].to_pylist() == ["we saw", "today"]
+    with pytest.raises(UserError, match="but not both"):
+        student(settings.teacher, unlabelled=tmp_path / "pairs.csv").fit(*FEW)
