@@ -32,9 +32,8 @@ def detect_encoding(stream: IO[bytes]) -> str | None:
         content += bytes(-len(content) % 4)  # the rest of a line end in UTF-16 or UTF-32
     elif content:  # a little plain text shows the language, which a lone £ does not
         stream.seek(0)
-        content += b"".join(filter(bytes.isascii, stream.read(2**16).splitlines(keepends=True)))[:100].replace(
-            b"\0", b""
-        )
+        plain = (line for line in stream.read(2**16).splitlines(keepends=True) if line.isascii() and b"\0" not in line)
+        content += b"".join(plain)[:100]
     choices: Any = {"prefer_superset": True, "compat_names": False, "no_match_encoding": None}
     guesses = chardet.detect_all(content, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB, **choices)
     # cp1252 is by far the commonest legacy encoding, so it wins a close call.

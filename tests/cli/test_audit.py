@@ -67,3 +67,9 @@ def test_regression():
 def test_one_text_cannot_be_checked():
     with pytest.raises(UserError, match="too few different texts"):
         audit(["same", "same"], ["a", "b"], **SMALL)
+
+
+def test_pairs():
+    texts, labels = reviews(90)
+    first = audit([("we saw", text) for text in texts], ["mango", *labels[1:]], **SMALL).rows[0]
+    assert (first["text_pair"], first["suggested_label"]) == (texts[0], "zebra")

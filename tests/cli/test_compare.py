@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import QUICK, pairs, reviews
 
@@ -61,3 +62,9 @@ def test_the_paired_test():
     errors = np.random.default_rng(0).normal(size=(41, 2, 100))
     assert paired_p_value("regression", errors[0, 0], 1.05 * errors[0, 0], true) < 1e-6
     assert sum(paired_p_value("regression", *pair, true) < 0.05 for pair in errors[1:11]) <= 2
+
+
+def test_pairs_with_weights():
+    texts, labels = reviews(90)
+    frame = pd.DataFrame({"text": texts[::-1], "text_pair": texts, "label": labels, "weight": 2})
+    assert [each["score"] > 0.6 for each in compare(frame, model="cnn", weight_column="weight", **QUICK)] == [True] * 2
