@@ -16,7 +16,7 @@ import torch
 from peers import cleaned
 from tokenizers import Tokenizer
 from transformers import AutoModelForSequenceClassification
-from workbench import Workbench, seconds
+from workbench import TEXTS, Workbench, seconds
 
 from hf_textclf import Predictor
 from hf_textclf.publishing.onnx_export import export_onnx
@@ -29,7 +29,8 @@ Predict = Callable[[list[str]], Any]
 def beside_fasttext(bench: Workbench) -> None:
     for kind, data, texts in (
         ("messy texts", "sst2", bench.messy),
-        ("long reviews", "sst2", bench.long[:5000]),
+        ("long reviews", "sst2", bench.long),
+        ("Chinese titles", "waimai_10k", bench.texts("thucnews")[:TEXTS]),
         ("Chinese reviews", "thucnews", bench.texts("waimai_10k")),
         ("tweets, multilingual model", "tweets_fr", bench.texts("tweets_de", "tweets_es", "tweets_ar")),
     ):
