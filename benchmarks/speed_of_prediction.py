@@ -10,7 +10,6 @@ import fasttext
 import numba
 import numpy as np
 import onnxruntime
-import plain
 import pyarrow as pa
 import torch
 from peers import cleaned
@@ -21,6 +20,7 @@ from workbench import TEXTS, Workbench, seconds
 from hf_textclf import Predictor
 from hf_textclf.publishing.onnx_export import export_onnx
 
+PEERS_TOKENS_PER_BATCH = 2048
 OPTIONS = [("cnn", {"num_hidden_layers": 2}), ("lstm", {"cell": "gru"}), ("lstm", {"num_hidden_layers": 2})]
 
 Predict = Callable[[list[str]], Any]
@@ -109,7 +109,25 @@ def _peers(bench: Workbench, folder: Path) -> dict[str, Predict]:
     runners = {
         "its definition": by_definition,
         "its export, ONNX Runtime": lambda ids, mask: session.run(None, {"input_ids": ids, "attention_mask": mask})[0],
-        "a plain module, ONNX Runtime": plain.onnx_runner(plain.Plain(definition.config), exported / "plain.onnx"),
     }
     tokenizer = Tokenizer.from_file(str(exported / "tokenizer.json"))
-    return {name: partial(plain.predict, run, tokenizer) for name, run in runners.items()}
+    return {name: partial(_in_batches, run, tokenizer) for name, run in runners.items()}
+
+
+def _in_batches(run: Callable[..., np.ndarray], tokenizer: Tokenizer, texts: list[str]) -> np.ndarray:
+    """Raw texts to label indices, in length-sorted batches."""
+    if len(texts) == 1:
+        ids = np.array([tokenizer.encode(texts[0]).ids or [0]])
+        return run(ids, np.ones_like(ids)).argmax(1)
+    rows = [encoding.ids or [0] for encoding in tokenizer.encode_batch_fast(texts)]
+    lengths = np.array([len(row) for row in rows])
+    order, labels, start = np.argsort(-lengths), np.zeros(len(texts), int), 0
+    while start < len(texts):
+        width = lengths[order[start]]
+        batch = order[start : start + max(PEERS_TOKENS_PER_BATCH // width, 16)]
+        ids = np.zeros((len(batch), width), np.int64)
+        for place, row in enumerate(batch):
+            ids[place, : lengths[row]] = rows[row]
+        labels[batch] = run(ids, (np.arange(width) < lengths[batch, None]).astype(np.int64)).argmax(1)
+        start += len(batch)
+    return labels
