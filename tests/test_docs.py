@@ -13,6 +13,7 @@ from hf_textclf.embeddings import sources
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICKLY = ["--epochs", 2, "--validation-fraction", 0.1]
+SHORTER = {"train": QUICKLY, "compare": QUICKLY, "tune": [*QUICKLY, "--minutes", 0.01], "audit": ["--epochs", 1]}
 BLOCK = re.compile(
     r"(?<!-->\n)^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE
 )  # a comment above says where it is tested
@@ -43,9 +44,8 @@ def test_examples_run(page, users_folder, command):
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
             program, *arguments = shlex.split(line, comments=True) or [None]
-            if program == "hf-textclf":
-                shorter = {"train": QUICKLY, "tune": [*QUICKLY, "--minutes", 0.01]}.get(arguments[0], [])
-                command(*arguments, *shorter)
+            if program == "hf-textclf" and arguments[0] != "serve":  # it never returns, and has tests of its own
+                command(*arguments, *SHORTER.get(arguments[0], []))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -109,7 +109,11 @@ def test_resizing_keeps_old_tokens_and_saves(family, options, tmp_path):
 @every_variant
 def test_odd_texts_go_through_the_pipeline(family, options, trained):
     tokenizer = TextClassifier.from_pretrained(trained()).tokenizer_
-    classify = pipeline("text-classification", tiny_model(family, **options, max_tokens=300), tokenizer=tokenizer)
+    classify = pipeline(
+        "text-classification",
+        tiny_model(family, **options, max_tokens=300, vocab_size=len(tokenizer)),
+        tokenizer=tokenizer,
+    )
     singly, together = ([result["score"] for result in classify(ODD_TEXTS, batch_size=size)] for size in (1, 7))
     assert singly == pytest.approx(together, abs=1e-4)
     assert singly[0] == pytest.approx(1 / 3)
