@@ -18,7 +18,6 @@ jobs:
         targets: [engines test, installs, lowest]
     env:
       HF_TEXTCLF_SKIP_NOTHING: "1"
-      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu # torch without CUDA
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

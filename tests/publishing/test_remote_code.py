@@ -24,7 +24,7 @@ def assert_same(found, classifier):
 
 def test_every_family_works_without_the_package(hub, trained, documented, tmp_path):
     """One test, because starting the process costs more than all that it does."""
-    classifiers = {family: TextClassifier.from_pretrained(trained(family)) for family in FAMILIES}
+    classifiers = {family: TextClassifier.from_pretrained(trained(family), exact=True) for family in FAMILIES}
     for name, classifier in (classifiers | {"reviews": classifiers["cnn"]}).items():
         classifier.push_to_hub(f"me/{name}")
     card = hub.repositories["me/cnn"].files["README.md"].decode()
@@ -42,4 +42,4 @@ def test_every_family_works_without_the_package(hub, trained, documented, tmp_pa
             assert_same(found[source], classifiers[family])
         assert np.array(found["tuned"])[:, 0].sum() > classifiers[family].predict_proba(TEXTS)[:, 0].sum()
         np.testing.assert_allclose(found["reloaded"]["probabilities"], found["tuned"], atol=1e-5)
-        assert_same(found["reloaded"], TextClassifier.from_pretrained(tmp_path / f"tuned-{family}"))
+        assert_same(found["reloaded"], TextClassifier.from_pretrained(tmp_path / f"tuned-{family}", exact=True))
