@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help=MODEL_HELP)
-    parser.add_argument("file", nargs="?", help="a table or one text a line; - is standard input")
+    file = parser.add_argument("file", metavar="[file]", help="a table or one text a line; - is standard input")
+    file.required = False  # with nargs="?", Python 3.11 would refuse a file that follows a flag
     parser.add_argument("--text", action="append", help="a text to classify; may be repeated")
     parser.add_argument("--text-pair", action="append", help="for a model of pairs, the text to compare --text with")
     parser.add_argument("--top-k", type=count, metavar="K", help="also list the K best labels")

@@ -80,3 +80,8 @@ print([name for name in ("torch", "transformers", "pyarrow", "scipy.linalg", "sk
             child.stdin.write(f"{text}\n")
             assert json.loads(child.stdout.readline())["label"] == label
         assert child.communicate()[0] == "[]\n"
+
+
+def test_the_file_may_follow_a_flag(command, trained, reviews_csv):
+    usual = command("predict", trained(), reviews_csv, "--top-k", 2, "--header").out
+    assert command("predict", trained(), "--top-k", 2, "--header", reviews_csv).out == usual
