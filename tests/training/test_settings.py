@@ -69,7 +69,8 @@ def test_label_smoothing_factor_is_our_own_smoothing():
 
 @pytest.mark.parametrize("metric", ["rmse", "mae"])
 def test_the_best_model_has_the_least_error(metric):
-    summary = fitted(reviews(names=VALUES), epochs=4, metric_for_best_model=metric, calibrate=False).summary_
+    # With one path, no blend is chosen after training, so the last score is that of the epoch that was kept.
+    summary = fitted(reviews(names=VALUES), epochs=6, metric_for_best_model=metric, ngram_buckets=0).summary_
     errors = [epoch[f"eval_{metric}"] for epoch in summary.history]
     assert summary.metrics["validation"][metric] == pytest.approx(min(errors), rel=0.01)
     assert max(errors) > 1.1 * min(errors)
