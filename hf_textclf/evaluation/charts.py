@@ -62,7 +62,7 @@ def learning_curves(history: Sequence[dict[str, float]]) -> list[Chart]:
     losses = {"loss": "Training", "eval_loss": "Validation"}
     scores = {f"eval_{key}": NAMES[key] for key in ("accuracy", "macro_f1", "rmse", "mae")}
     return [
-        *curves("Learning curve: loss", "The two have different scales, so compare their shapes.", "Loss", losses),
+        *curves("Learning curve: loss", "Training adds up the loss of each path, so read its shape.", "Loss", losses),
         *curves("Learning curve: validation", "After each epoch, before calibration.", "Score", scores),
     ]
 
