@@ -80,9 +80,11 @@ class Fit:
         }
         arguments = training_arguments(settings, folder.path, **chosen)
         batch_size = arguments.per_device_train_batch_size
+        others = f" and {len(lesson.others):,} model-labelled texts" if lesson else ""
         logger.info(
-            "Training on %s rows: %d epochs in batches of %d, on the %s.",
-            *(f"{len(examples):,}", arguments.num_train_epochs, batch_size, device_note(settings, arguments.device)),
+            "Training on %s rows%s: %d epochs in batches of %d, on the %s.",
+            *(f"{len(lesson.own if lesson else examples):,}", others),
+            *(arguments.num_train_epochs, batch_size, device_note(settings, arguments.device)),
         )
         steps, metric = table_steps(model, settings, batch_size), NamedMetric.of(settings.metric, predictor.labels)
         trainer = TextClfTrainer(
