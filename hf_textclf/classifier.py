@@ -19,6 +19,7 @@ from hf_textclf.errors import UserError
 from hf_textclf.explaining.explanation import Explanation, explain
 from hf_textclf.label_types import classes, label_rows, typed
 from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.prediction.predictions import as_labels
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.hub import push_model
 from hf_textclf.publishing.saving import save_model
@@ -104,12 +105,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, texts: Any) -> Any:
         """An array of labels or values. For multi-label, a list for each text, or a 0/1 matrix if `fit` had one."""
         decisions = self._fitted().decide(texts)
-        if decisions.ndim == 1:
-            return decisions if self._is_regression() else self.classes_[decisions]
-        if self._label_type == "matrix":
+        if self._is_regression():
+            return decisions
+        if decisions.ndim == 2 and self._label_type == "matrix":
             return decisions.astype(int)
-        names, ends = self.classes_[decisions.nonzero()[1]].tolist(), decisions.sum(1).cumsum().tolist()
-        return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return as_labels(decisions, self.classes_)
 
     @available_if(lambda self: not self._is_regression())
     def predict_proba(self, texts: Any) -> np.ndarray:

@@ -43,6 +43,14 @@ def label_fields(labels: LabelSpace) -> dict[str, Any]:
     }
 
 
+def as_labels(decisions: np.ndarray, classes: np.ndarray) -> Any:
+    """An array of classes for class indices, or a list of them for each row of booleans."""
+    if decisions.ndim == 1:
+        return classes[decisions]
+    labels, ends = classes[decisions.nonzero()[1]].tolist(), decisions.sum(1).cumsum().tolist()
+    return [labels[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
 @dataclass
 class Predictions:
     logits: np.ndarray  # [texts, labels]

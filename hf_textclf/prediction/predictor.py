@@ -12,7 +12,7 @@ from hf_textclf.data.labels import LabelSpace
 from hf_textclf.errors import UserError, explained
 from hf_textclf.prediction.compiled import CompiledModel, SavedEncoder, cached_tables, has_kernel, model_tables
 from hf_textclf.prediction.inputs import beside, sides_of
-from hf_textclf.prediction.predictions import Predictions, label_space
+from hf_textclf.prediction.predictions import Predictions, as_labels, label_space
 from hf_textclf.prediction.threads import usable_cpus
 from hf_textclf.storage.loading import SavedModel, open_model
 from hf_textclf.storage.locating import REMEDY
@@ -107,10 +107,7 @@ class Predictor:
     def predict(self, texts: Any) -> Any:
         """An array of label names or of values. For multi-label, a list of names for each text."""
         decisions = self.decide(texts)
-        if decisions.ndim == 1:
-            return self.classes_[decisions] if decisions.dtype.kind == "i" else decisions
-        names, ends = self.classes_[decisions.nonzero()[1]].tolist(), decisions.sum(1).cumsum().tolist()
-        return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        return decisions if decisions.dtype.kind == "f" else as_labels(decisions, self.classes_)
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, labels], with columns in the order of `classes_`."""
