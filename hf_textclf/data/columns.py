@@ -127,9 +127,11 @@ class ColumnChooser:
         if len(named) != 1 and len(possible) > 1 and self._table.has_header and all(c.is_boolean for c in possible):
             # The column of a rare label may be empty throughout the sample.
             return [column.name for column in others if column in possible or not column.values]
-        return self._single_candidate(
-            named or possible or [c for c in filled if not known.is_id_name(c.name)] or filled, "label"
-        )
+        guesses = named or possible or [c for c in filled if not known.is_id_name(c.name)] or filled
+        is_label = self._options.is_label
+        if is_label and not (guesses := [c for c in guesses if any(map(is_label, c.values))]):
+            raise NoLabelsError(f"{self._table.name} has no column of known labels. Name it with --label-column.")
+        return self._single_candidate(guesses, "label")
 
     def _as_trained(self, role: str, taken: Sequence[str | None]) -> list[str]:
         """The columns that had this role when the model was trained, if this table has them all."""

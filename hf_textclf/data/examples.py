@@ -56,13 +56,14 @@ class ExampleReader:
         """Choose the columns.
 
         `like` is the reading of the training data, whose columns are reused for a table with the same names.
-        Groups and times are read only from data that is `to_split`.
+        Data that is `to_split` must have any group and time columns. Data to evaluate on may have the groups.
         """
         self._table = table
         chooser = ColumnChooser(table, options)
         self._columns = chooser.names
         self._weight = chooser.weight(required=like is None)
-        self._group, self._time = (chooser.for_splitting(role, True) if to_split else [] for role in ("group", "time"))
+        self._group = chooser.for_splitting("group", to_split) if to_split or like is None else []
+        self._time = chooser.for_splitting("time", True) if to_split else []
         # With or without the labels, which a competition's test file lacks.
         unlabelled = like and like.has_header and [name for name in like.columns if name not in like.label_columns]
         if like and like.has_header == table.has_header and self._columns in (like.columns, unlabelled):

@@ -43,13 +43,12 @@ def read_lists(texts: Any, labels: Any, weights: Any, groups: Any) -> tuple[Tabl
     if len(headings) > 1 and set(map(cell_text, np.ravel(labels).tolist())) <= {"0", "1", "True", "False"}:
         names, labels = headings, [np.flatnonzero(row).tolist() for row in labels]
     columns = _text_columns(texts, labels)
-    inputs = list(columns)
-    roles: dict[str, Any] = {"text_pair_column": inputs.pop() if tuple(inputs) == PAIR else None, "text_column": inputs}
+    roles = _text_roles(columns)
     for role, values in {"label": labels, "weight": weights, "group": groups}.items():
         if values is not None:
             roles[f"{role}_column"] = name = unique_names([*columns, role])[-1]
             columns[name] = as_list(values, f"{role}s")
-    rows = len(columns[inputs[0]])
+    rows = len(next(iter(columns.values())))
     for name, column in columns.items():
         if len(column) != rows:
             raise UserError(f"There are {rows:,} texts but {len(column):,} {name}s. Give one {name} for each text.")
@@ -58,10 +57,21 @@ def read_lists(texts: Any, labels: Any, weights: Any, groups: Any) -> tuple[Tabl
     return table, ReadOptions(**roles)
 
 
+def read_texts(texts: Any) -> tuple[Table, ReadOptions]:
+    """`read_lists` for texts without labels."""
+    columns = _text_columns(texts, [])
+    return _table(columns, "the data", LISTS), ReadOptions(**_text_roles(columns))
+
+
 def class_names(labels: Any) -> list[str] | None:
     """Return the class names of a datasets column of ClassLabel, or of lists of it."""
     feature = getattr(labels, "features", None)
     return getattr(getattr(feature, "feature", feature), "names", None)
+
+
+def _text_roles(columns: dict[str, list[Any]]) -> dict[str, Any]:
+    inputs = list(columns)
+    return {"text_pair_column": inputs.pop() if tuple(inputs) == PAIR else None, "text_column": inputs}
 
 
 def _text_columns(texts: Any, labels: list[Any]) -> dict[str, list[Any]]:

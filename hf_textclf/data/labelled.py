@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from hf_textclf.data.in_memory import read_lists
 from hf_textclf.data.labels import REGRESSION_NAMES, LabelSpace, natural_order
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.data.options import ProblemType, ReadOptions
+from hf_textclf.data.records import Records
 from hf_textclf.data.storage import take_rows
 from hf_textclf.data.table import Table
 from hf_textclf.data.values import name_key
@@ -32,6 +33,7 @@ class LabelledData:
     name: str
     reading: Reading
     declared_names: tuple[str, ...] | None = None  # of a ClassLabel or a 0/1 matrix
+    records: Records | None = field(default=None, kw_only=True)  # the source's cells, if read with `keep_records`
 
     def __len__(self) -> int:
         return len(self.table)
@@ -54,6 +56,11 @@ class LabelledData:
     def inputs(self) -> pa.ChunkedArray | pa.Table:
         """What a model reads: the texts, or a table of `text` and `text_pair`."""
         return self.table.select(["text", "text_pair"]) if self.has_pairs else self.texts
+
+    @property
+    def sides(self) -> list[pa.ChunkedArray]:
+        """The texts, or the first and the second texts of pairs."""
+        return self.inputs.columns if self.has_pairs else [self.texts]
 
     @property
     def labels(self) -> pa.ChunkedArray:
@@ -146,8 +153,12 @@ class LabelledData:
         """
         from hf_textclf.data.grouping import group_rows  # imports SciPy
 
-        given = self.table["group"].to_numpy() if "group" in self.table.column_names else None
-        return group_rows(self.inputs.columns if self.has_pairs else [self.texts], self.text_keys, given)
+        return group_rows(self.sides, self.text_keys, self.given_groups)
+
+    @property
+    def given_groups(self) -> np.ndarray | None:
+        """A hash of each row's value in the group column, if one was read."""
+        return self.table["group"].to_numpy() if "group" in self.table.column_names else None
 
     def _whole_texts(self) -> pa.ChunkedArray:
         return pc.binary_join_element_wise(*self.inputs.columns, " \0 ") if self.has_pairs else self.texts
@@ -192,8 +203,9 @@ def _hashes(texts: pa.Array) -> np.ndarray:
 
 def from_table(table: Table, options: ReadOptions, like: Reading | None = None, to_split: bool = True) -> LabelledData:
     """Read a table. `like` and `to_split` are those of `ExampleReader`."""
-    rows, labels, reading = ExampleReader(table, options, like, to_split).read()
-    return LabelledData(rows, labels.problem_type, table.name, reading, labels.declared_names)
+    records = Records(table) if options.keep_records else None
+    rows, labels, reading = ExampleReader(records.table() if records else table, options, like, to_split).read()
+    return LabelledData(rows, labels.problem_type, table.name, reading, labels.declared_names, records=records)
 
 
 def from_lists(

@@ -1,7 +1,6 @@
 """Loads data for training, for evaluation, or as texts without labels."""
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from hf_textclf.data.labelled import LabelledData, from_table
 from hf_textclf.data.labels import label_name, likely_typos
 from hf_textclf.data.messages import listed, listed_quoted, quoted
 from hf_textclf.data.options import MAX_LABELS, ReadOptions
+from hf_textclf.data.records import Records
 from hf_textclf.data.rows import rows_of
 from hf_textclf.data.sources import Part, find_parts, open_part
 from hf_textclf.data.storage import store
@@ -82,14 +82,17 @@ def load_for_evaluation(source: Any, options: ReadOptions = _DEFAULTS) -> Labell
     raise NoLabelsError(f"{_first(parts).name} has no labelled rows to test on. Give data with labels.")
 
 
-def load_with_records(source: Any, options: ReadOptions) -> tuple[LabelledData, Callable[[int], dict[str, Any]]]:
-    """Load the training split, with a function from one of its `positions` to all the cells of that row."""
+def load_with_records(source: Any, options: ReadOptions) -> LabelledData:
+    """Load the training split, with its `records`."""
     parts = find_parts(source, options)
-    with open_part(parts.get("train") or _first(parts), options, labelled=True) as table:
-        chunks = list(table.chunks)
-    rows = [(chunk.cells, row) for chunk in chunks for row in range(len(chunk.cells))]
-    data = from_table(replace(table, chunks=iter(chunks)), options)
-    return data, lambda position: rows[position][0].slice(rows[position][1], 1).to_pylist()[0]
+    return _load(parts.get("train") or _first(parts), replace(options, keep_records=True), to_split=True)
+
+
+def load_unlabelled_records(source: Any, options: ReadOptions) -> Records:
+    """Hold the split that `load_for_evaluation` looks at first. A file may be plain lines."""
+    parts = find_parts(source, options)
+    with open_part(parts.get("test") or parts.get("validation") or _first(parts), options, labelled=False) as table:
+        return Records(table)
 
 
 def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray | pa.Table:

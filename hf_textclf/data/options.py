@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF009 (_flag makes a field, not a shared default)
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -51,6 +52,9 @@ class ReadOptions:
     time_column: str | None = _flag("column with a date or a number; the newest rows are held out for validation")
     # No flag: `Reading.choices` of the model's training data, which hold for a table that has those columns.
     as_trained: dict[str, Any] = field(default_factory=dict)
+    # No flag: for data that may be unlabelled. A column is guessed to hold labels only if one of its cells passes.
+    is_label: Callable[[str], bool] | None = None
+    keep_records: bool = False  # no flag: hold every cell of the source, as `LabelledData.records`
 
     def __post_init__(self) -> None:
         if self.problem_type not in (None, *get_args(ProblemType)):

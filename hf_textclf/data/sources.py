@@ -22,6 +22,7 @@ from hf_textclf.data.formats.json import named_tables
 from hf_textclf.data.in_memory import read_object
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.records import Records
 from hf_textclf.data.registry import interpret_export, read_file
 from hf_textclf.data.storage import in_temporary_folder
 from hf_textclf.data.table import Chunk, Table
@@ -34,7 +35,7 @@ class Part(NamedTuple):
     """One split of a source, not yet read."""
 
     name: str  # for messages
-    content: Any  # a list of paths, a Table, a Dataset, a DataFrame or LabelledData
+    content: Any  # a list of paths, a Table, Records, a Dataset, a DataFrame or LabelledData
 
 
 def find_parts(source: Any, options: ReadOptions, role: str = "train") -> dict[str, Part]:
@@ -75,6 +76,8 @@ def open_part(part: Part, options: ReadOptions, *, labelled: bool) -> Iterator[T
     with _seekable(paths[0]) if paths else nullcontext((Path(), "")) as (first, name):
         if isinstance(part.content, Table):
             table = part.content
+        elif isinstance(part.content, Records):
+            table = part.content.table()
         elif not paths:
             table = read_object(part.content, part.name)
         elif first.is_dir():

@@ -70,9 +70,9 @@ def audit(data: Any, labels: Any = None, **settings: Any) -> Audit:
     if chosen.start_from:
         raise UserError("A model given with --from may have learnt the very labels to be checked. Leave it out.")
     if labels is None:
-        rows, records = load_with_records(data, chosen.reading)
+        rows = load_with_records(data, chosen.reading)
     else:
-        rows, records = from_lists(data, labels, chosen.reading.problem_type), lambda row: {}
+        rows = from_lists(data, labels, chosen.reading.problem_type)
     outcomes = _out_of_fold_outcomes(rows, chosen)
     unchecked = _unlearnt_labels(outcomes, rows)
     scores = _suspicion(outcomes, unchecked)
@@ -87,7 +87,7 @@ def audit(data: Any, labels: Any = None, **settings: Any) -> Audit:
             "score": round(scores.get(row, 0.0), 6),
             "conflicts_with": lines[others[others != row]].tolist(),
         }
-        suspects.append(ours | _own_columns(records(cells["row"]), ours, rows))
+        suspects.append(ours | _own_columns(rows.records.record(cells["row"]) if rows.records else {}, ours, rows))
     names = [outcomes.labels.names[label] for label in np.flatnonzero(unchecked)]
     result = Audit(suspects, _confused(outcomes, unchecked), len(rows), names)
     _report(result, len(conflicts))
