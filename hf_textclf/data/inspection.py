@@ -84,7 +84,7 @@ def _problems(splits: dict[str, LabelledData]) -> list[str]:
     try:
         check_trainable(train)
         for data in others:
-            LabelSpace.of(train).encode(data)
+            LabelSpace.of(train).encode(data, sparse=True)
     except UserError as error:
         return [str(error)]
     return []

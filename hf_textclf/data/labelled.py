@@ -116,7 +116,7 @@ class LabelledData:
             return pc.list_parent_indices(labels).to_numpy(), labels.flatten()
         return np.arange(len(self)), labels
 
-    def targets(self, space: LabelSpace) -> np.ndarray:
+    def targets(self, space: LabelSpace, sparse: bool = False) -> Any:
         """Encode the labels for a model, as `LabelSpace.encode` describes."""
         if self.problem_type != space.problem_type and (self.problem_type, space.problem_type) != ("single", "multi"):
             raise UserError(
@@ -136,9 +136,10 @@ class LabelledData:
         columns = np.array(positions, np.int64)[distinct.indices.to_numpy()]
         if space.problem_type == "single":
             return columns
-        targets = np.zeros((len(self), len(space.names)), np.float32)
-        targets[rows, columns] = 1
-        return targets
+        from scipy.sparse import csr_array  # predicting does without SciPy
+
+        targets = csr_array((np.ones(len(rows), np.float32), (rows, columns)), (len(self), len(space.names))).sign()
+        return targets if sparse else targets.toarray()
 
     @cached_property
     def text_keys(self) -> np.ndarray:

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from hf_textclf.data.options import ProblemType
 from hf_textclf.data.values import cell_text, name_key, split_camel_case
 
@@ -85,16 +83,17 @@ class LabelSpace:
         """Return the labels of a `LabelledData`."""
         return cls(data.label_names, data.problem_type)
 
-    def encode(self, data: Any) -> np.ndarray:
+    def encode(self, data: Any, sparse: bool = False) -> Any:
         """Encode labels as training targets.
 
         Args:
             data: A `LabelledData`.
+            sparse: Whether multi-label targets come as a SciPy `csr_array`, whose size does not grow with the labels.
 
         Returns:
             int64 [rows] for single-label, float32 0/1 [rows, labels] for multi-label, float32 [rows] for regression.
         """
-        return data.targets(self)
+        return data.targets(self, sparse)
 
     def find(self, labels: Iterable[Any]) -> list[int | None]:
         """Find each label's index: by exact name, else ignoring case and spacing, else with "1.0" for "1"."""

@@ -27,9 +27,9 @@ def split_validation(data: LabelledData, fraction: float) -> tuple[LabelledData,
 def assign_folds(data: LabelledData, count: int) -> np.ndarray:
     """Return each row's fold, from 0 to `count` - 1. Each label's groups are dealt out to the folds in turn."""
     _, first_rows, groups = np.unique(data.groups, return_index=True, return_inverse=True)
-    strata = LabelSpace.of(data).encode(data)[first_rows]
+    strata = LabelSpace.of(data).encode(data, sparse=True)[first_rows]
     if strata.ndim == 2:  # by a row's rarest label
-        strata = np.where(strata > 0, strata.sum(0), np.inf).argmin(1)
+        strata = strata.multiply(1 / strata.sum(0).clip(1)).argmax(1)
     return np.argsort(np.argsort(strata, kind="stable"))[groups] % count
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse import issparse
 
 from hf_textclf.text.token_ids import TokenIds
 
@@ -31,7 +32,7 @@ class Examples(torch.utils.data.Dataset):
     """Rows as token ids, with their targets and weights."""
 
     ids: TokenIds
-    targets: np.ndarray
+    targets: Any  # an array, which for multi-label data may be sparse
     weights: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -40,7 +41,8 @@ class Examples(torch.utils.data.Dataset):
     def __getitems__(self, batch: Batch) -> dict[str, Any]:
         """The model's inputs for a whole batch, which DataLoader prefers to a row at a time."""
         rows = batch.rows[batch.own]
-        arrays = self.texts(batch.rows).padded(batch.own) | {"labels": self.targets[rows]}
+        targets = self.targets[rows].toarray() if issparse(self.targets) else self.targets[rows]
+        arrays = self.texts(batch.rows).padded(batch.own) | {"labels": targets}
         if self.weights is not None:
             arrays["sample_weight"] = self.weights[rows]
         return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -1,8 +1,9 @@
 """Made-up greetings, closings and signatures, as token ids. Training adds them to texts and keeps the labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hf_textclf.models.configuration import TextClfConfig
 from hf_textclf.models.loss import MULTI
@@ -27,9 +28,7 @@ class Boilerplate(NamedTuple):
     endings: TokenIds
 
 
-def boilerplate(
-    ids: TokenIds, targets: np.ndarray, config: TextClfConfig, encoder: TextEncoder, seed: int
-) -> Boilerplate:
+def boilerplate(ids: TokenIds, targets: Any, config: TextClfConfig, encoder: TextEncoder, seed: int) -> Boilerplate:
     """Compose openings and endings from phrases in English and in the language of `ids`, a sample of the rows."""
     random, vocabulary_size = np.random.default_rng(seed), encoder.backend.get_vocab_size()
     # Where a text can have several labels, "thanks" would add one to it. With one label, the main text decides.
@@ -85,8 +84,9 @@ def _encoded(phrases: Phrases, encoder: TextEncoder, avoided: set[int]) -> list[
     return [[ids for ids in map(ids_of, kind.split("|")) if avoided.isdisjoint(ids)] for kind in phrases]
 
 
-def _label_markers(ids: TokenIds, targets: np.ndarray, vocabulary_size: int) -> set[int]:
+def _label_markers(ids: TokenIds, targets: Any, vocabulary_size: int) -> set[int]:
     """The tokens that tell a label by themselves, as "thanks" does gratitude."""
     presence = ids.presence(vocabulary_size).T
-    shares = presence @ targets / (presence.sum(1)[:, None] + _PRIOR_TEXTS)
-    return set(np.flatnonzero((shares > np.maximum(_MARKER_SHARE, _MARKER_LIFT * targets.mean(0))).any(1)).tolist())
+    together = (presence @ csr_array(targets)).tocoo()  # [tokens, labels]
+    shares = together.data / (presence.sum(1) + _PRIOR_TEXTS)[together.row]
+    return set(together.row[shares > np.maximum(_MARKER_SHARE, _MARKER_LIFT * targets.mean(0))[together.col]].tolist())

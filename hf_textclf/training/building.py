@@ -82,9 +82,9 @@ def _inherit_weights(model: TextClfForSequenceClassification, parent: Parent) ->
         model.load_state_dict(state)
 
 
-def _start_from_label_rates(model: TextClfForSequenceClassification, targets: np.ndarray) -> None:
+def _start_from_label_rates(model: TextClfForSequenceClassification, targets: Any) -> None:
     """Start each label's bias at its log-odds, or the first steps would be spent on learning those."""
-    rates = torch.from_numpy((targets.sum(0) + 0.5) / (len(targets) + 1))
+    rates = torch.from_numpy((targets.sum(0) + 0.5) / (targets.shape[0] + 1))
     model.head.linear.bias.detach().copy_(rates.logit())
 
 

@@ -87,7 +87,7 @@ def fit(
 
 def _examples(plan: Plan, rows: LabelledData) -> tuple[Any, Examples, Teacher | None]:
     """The rows and then any texts that a teacher labels: as texts, and as token ids and targets."""
-    inputs, targets, teacher = rows.inputs, plan.labels.encode(rows), None
+    inputs, targets, teacher = rows.inputs, plan.labels.encode(rows, sparse=True), None
     weights = row_weights(rows, plan.labels, plan.class_weight)
     if teaching := plan.teaching:
         held_out = plan.rows.train.select(np.flatnonzero(~np.isin(plan.rows.train.text_keys, rows.text_keys)))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.text.token_ids import TokenIds
@@ -38,9 +39,9 @@ def fit_length_offsets(model: Any, examples: Examples, seed: int) -> list[float]
 
 def _joined_by_label(examples: Examples, config: Any, draw: np.random.Generator) -> tuple[TokenIds, np.ndarray]:
     """Long texts, and for each the labels that most of its rows have."""
-    ids, has = examples.ids, examples.targets > 0.5
-    labels = draw.permutation(np.flatnonzero(has.any(0)))
-    rows_of = {label: np.flatnonzero(has[:, label]) for label in labels}
+    ids, has = examples.ids, csr_array(examples.targets > 0.5)
+    labels, by_label = draw.permutation(np.unique(has.indices)), has.tocsc()
+    rows_of = np.split(by_label.indices, by_label.indptr[1:-1])
     budget, limit = np.clip(ids.lengths.sum(), _LEAST_TOKENS, _MOST_TOKENS), recipe.training_length(config)
     tokens_a_row = ids.lengths.mean() + 1
     parts: list[np.ndarray] = []
@@ -50,6 +51,6 @@ def _joined_by_label(examples: Examples, config: Any, draw: np.random.Generator)
         if (budget := budget - length) <= 0:
             break
     if not parts:
-        return TokenIds.from_lists([]), has[:0]
+        return TokenIds.from_lists([]), has[:0].toarray()
     texts = ids.take(np.concatenate(parts)).joined(np.array([len(rows) for rows in parts])).cut(limit)
     return texts, np.array([has[rows].mean(0) > 0.5 for rows in parts])

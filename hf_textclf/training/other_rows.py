@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 from scipy.special import softmax
 
 from hf_textclf.training.plan import Plan
 
 
 def with_other_rows(
-    plan: Plan, inputs: Any, targets: np.ndarray, weights: np.ndarray | None, most: int | None = None
-) -> tuple[Any, np.ndarray, np.ndarray | None]:
+    plan: Plan, inputs: Any, targets: Any, weights: np.ndarray | None, most: int | None = None
+) -> tuple[Any, Any, np.ndarray | None]:
     """The examples, followed by up to `most` of the plan's other rows, with equal scores or no labels as targets."""
     if (other := plan.withholding.other.train) is None:
         return inputs, targets, weights
@@ -24,5 +25,8 @@ def with_other_rows(
         inputs = pa.concat_tables([inputs, extra.cast(inputs.schema)])
     else:
         inputs = pa.chunked_array([*inputs.chunks, *extra.cast(inputs.type).chunks])
-    targets = np.concatenate([targets, np.broadcast_to(unsure, (len(extra), count))], dtype=np.float32)
+    if sparse.issparse(targets):
+        targets = sparse.vstack([targets, sparse.csr_array((len(extra), count), dtype=np.float32)], "csr")
+    else:
+        targets = np.concatenate([targets, np.broadcast_to(unsure, (len(extra), count))], dtype=np.float32)
     return inputs, targets, None if weights is None else np.pad(weights, (0, len(extra)), constant_values=1)

@@ -42,6 +42,6 @@ def build_model(
     plan = make_plan(Splits(data), replace(chosen, validation_fraction=0, teacher=None, augment=0))
     rows, planned = plan.rows.train, plan.model
     ids = planned.encoder.encode_all(rows.inputs).cut(recipe.training_length(planned.config))
-    model = build(planned, Examples(ids, plan.labels.encode(rows)), plan.seed)
+    model = build(planned, Examples(ids, plan.labels.encode(rows, sparse=True)), plan.seed)
     model.config.min_score = plan.withholding.min_score
     return assemble(model, plan.cascade) if plan.cascade else model, planned.tokenizer

@@ -118,5 +118,5 @@ def make_plan(data: Splits, settings: Settings) -> Plan:
 def _check_targets(rows: Rows, labels: LabelSpace, settings: Settings) -> None:
     """Refuse held-out labels that the model will lack, and wrong weights."""
     for part in filter(None, rows.whole[1:]):
-        labels.encode(part)
+        labels.encode(part, sparse=True)
     row_weights(rows.train, labels, settings.class_weight)
