@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .training.own_trainer import build_model
     from .workflows.audit import audit
     from .workflows.compare import compare
+    from .workflows.diff import diff
 
 __all__ = [
     "Predictor",
@@ -43,6 +44,7 @@ __all__ = [
     "build_model",
     "compare",
     "compress",
+    "diff",
     "evaluate",
 ]
 
@@ -53,6 +55,7 @@ _LAZY = {
     "build_model": ".training.own_trainer",
     "audit": ".workflows.audit",
     "compare": ".workflows.compare",
+    "diff": ".workflows.diff",
     "evaluate": ".evaluation.evaluating",
     "compress": ".publishing.compressing",
 } | {

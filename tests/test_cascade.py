@@ -25,6 +25,7 @@ from hf_textclf import (
     build_model,
     compare,
     compress,
+    diff,
 )
 from hf_textclf.evaluation.calibration import HeldOutLogits
 from hf_textclf.evaluation.cascade import CascadeLogits
@@ -201,3 +202,8 @@ def test_mistakes(settings, message, encoder):
 def test_only_a_cascade_can_defer(trained):
     with pytest.raises(UserError, match="not a cascade"):
         Predictor.from_pretrained(trained(), defer=0.2)
+
+
+def test_diff_takes_a_cascades_own_answers(trained):
+    cascade, (texts, labels) = Predictor.from_pretrained(trained("cascade")), reviews(30, seed=2)
+    assert diff(trained(), cascade, texts, labels)["new"]["accuracy"] == np.mean(cascade.predict(texts) == labels)

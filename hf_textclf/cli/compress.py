@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from rich.console import Console
 
-from hf_textclf.cli.parser import DATA_HELP, MODEL_HELP, add_read_options, positive, read_options
+from hf_textclf.cli.parser import DATA_HELP, MODEL_HELP, add_read_options, positive, reading
 from hf_textclf.cli.terminal import print_table
 from hf_textclf.publishing.compressing import compress
 
@@ -24,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(given: argparse.Namespace) -> None:
-    result = compress(
-        given.model, given.output, given.data, given.megabytes, given.overwrite, **vars(read_options(given))
-    )
+    result = compress(given.model, given.output, given.data, given.megabytes, given.overwrite, **reading(given))
     if given.json:
         print(json.dumps(asdict(result)))
         return

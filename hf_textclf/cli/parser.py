@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "train a model",
     "tune": "search for the best model within a time budget",
     "evaluate": "score a model on labelled data",
+    "diff": "show what a new model changes, and whether it is worse than the old one",
     "predict": "print a JSON line for each text",
     "explain": "show how much each word adds to a label",
     "compress": "write a copy of a model that takes a few megabytes",
@@ -24,6 +25,7 @@ COMMANDS = {
     "push": "upload a model to the Hub, privately by default",
     "serve": "answer requests over HTTP",
 }
+ERROR_STATUS = {"diff": 2}  # its 1 is an answer. The other commands exit with 1 on an error
 DATA_HELP = "a file, a folder of train.*, validation.* and test.*, or a Hub dataset id"
 MODEL_HELP = "a model's folder or Hub id"
 _READ_FIELDS = [each for each in fields(ReadOptions) if each.metadata]
@@ -62,8 +64,12 @@ def add_read_options(parser: Any) -> None:
     parser.add_fields("reading the data", _READ_FIELDS)
 
 
+def reading(given: argparse.Namespace) -> dict[str, Any]:
+    return {each.name: getattr(given, each.name) for each in _READ_FIELDS}
+
+
 def read_options(given: argparse.Namespace, as_trained: dict[str, Any] | None = None) -> ReadOptions:
-    return ReadOptions(**{each.name: getattr(given, each.name) for each in _READ_FIELDS}, as_trained=as_trained or {})
+    return ReadOptions(**reading(given), as_trained=as_trained or {})
 
 
 def count(text: str) -> int:

@@ -107,7 +107,9 @@ def save_report(trained: Trained, output: Path) -> None:
     try:
         if scored := trained.scored.get(split):
             title = f"{output.resolve().name} on the {split} rows"
-            figures = all_figures(scored.outcomes, trained.predictor.config.min_score, scored.other_scores)
+            figures = all_figures(
+                scored.outcomes, scored.clusters, trained.predictor.config.min_score, scored.other_scores
+            )
             write_report(path, trained.predictor, scored.data, scored.outcomes, title, trained.summary.history, figures)
             print(f"  report      {path}")
     except Exception as error:

@@ -128,10 +128,14 @@ class ColumnChooser:
             # The column of a rare label may be empty throughout the sample.
             return [column.name for column in others if column in possible or not column.values]
         guesses = named or possible or [c for c in filled if not known.is_id_name(c.name)] or filled
-        is_label = self._options.is_label
-        if is_label and not (guesses := [c for c in guesses if any(map(is_label, c.values))]):
+        if not (guesses := list(filter(self._may_hold_labels, guesses))):
             raise NoLabelsError(f"{self._table.name} has no column of known labels. Name it with --label-column.")
         return self._single_candidate(guesses, "label")
+
+    def _may_hold_labels(self, column: _Column) -> bool:
+        if (is_label := self._options.is_label) is None or column.name in self._table.class_names:
+            return True
+        return not known.is_id_name(column.name) and 2 * sum(map(is_label, column.values)) >= len(column.values)
 
     def _as_trained(self, role: str, taken: Sequence[str | None]) -> list[str]:
         """The columns that had this role when the model was trained, if this table has them all."""

@@ -52,7 +52,7 @@ class ReadOptions:
     time_column: str | None = _flag("column with a date or a number; the newest rows are held out for validation")
     # No flag: `Reading.choices` of the model's training data, which hold for a table that has those columns.
     as_trained: dict[str, Any] = field(default_factory=dict)
-    # No flag: for data that may be unlabelled. A column is guessed to hold labels only if one of its cells passes.
+    # No flag: for data that may be unlabelled. A column is guessed to hold labels only if half of its cells pass.
     is_label: Callable[[str], bool] | None = None
     keep_records: bool = False  # no flag: hold every cell of the source, as `LabelledData.records`
 

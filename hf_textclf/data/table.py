@@ -177,5 +177,5 @@ def to_strings(column: pa.Array) -> pa.Array:
     return pa.array([cell_text(value) for value in column.to_pylist()], pa.string())
 
 
-def is_blank(strings: pa.Array) -> np.ndarray:
+def is_blank(strings: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return pc.or_(pc.equal(strings, ""), pc.utf8_is_space(strings)).to_numpy(zero_copy_only=False)

@@ -1,4 +1,4 @@
-"""Parses the column of --time-column into numbers that sort as the times do."""
+"""Parses a column of times into numbers that sort as the times do."""
 
 import warnings
 from collections.abc import Callable
@@ -13,40 +13,42 @@ from hf_textclf.data.values import MISSING
 from hf_textclf.errors import UserError
 
 _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{2,4})\b"
-_REMEDY = "Write the dates as 2024-03-31, or change --time-column."
 
 
-def parse_times(cells: pa.ChunkedArray, column: str, place: Callable[[int], str]) -> np.ndarray:
+def parse_times(
+    cells: pa.ChunkedArray, column: str, place: Callable[[int], str], flag: str = "--time-column"
+) -> np.ndarray:
     """Return numbers as they are, dates as seconds since 1970, and -inf for an empty cell.
 
-    `column` names the column in messages, and `place` names a row by its index.
+    In messages, `column` names the column, `place` a row by its index, and `flag` what chose the column.
     """
+    remedy = f"Write the dates as 2024-03-31, or change {flag}."
     codes, distinct = pd.factorize(cells.to_pandas().str.normalize("NFKC").str.strip())
     is_given = ~distinct.str.lower().isin(MISSING)
     if not is_given.any():
-        raise UserError(f"{column} is empty. Fill it in, or change --time-column.")
+        raise UserError(f"{column} is empty. Fill it in, or change {flag}.")
     given = pd.Series(distinct[is_given])
     are_thousands = given[given.str.contains(",")].str.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
     numbers = pd.to_numeric(given.str.replace(",", "" if are_thousands else "."), errors="coerce")
     times = np.full(len(distinct), -np.inf)
-    times[is_given] = numbers if numbers.notna().mean() > 0.5 else _parse_dates(given, column)
+    times[is_given] = numbers if numbers.notna().mean() > 0.5 else _parse_dates(given, column, remedy)
     for row in np.flatnonzero(np.isnan(times[codes]))[:1]:
-        raise UserError(f"{place(row)} has the time {quoted(cells[row])}, which cannot be read. {_REMEDY}")
+        raise UserError(f"{place(row)} has the time {quoted(cells[row])}, which cannot be read. {remedy}")
     return times[codes]
 
 
-def _parse_dates(dates: pd.Series, column: str) -> np.ndarray:
+def _parse_dates(dates: pd.Series, column: str, remedy: str) -> np.ndarray:
     """Parse dates, telling from the whole column whether the day or the month comes first."""
     dates = dates.str.replace(r"^(\d{4}) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]", r"\1-\2-\3 ", regex=True).str.strip()
     parts = dates.str.extract(_YEAR_LAST).dropna()
     first, second = parts[0].astype(int), parts[2].astype(int)
     if (parts[3].str.len() == 2).all() and parts[3].nunique() > max(3, first.nunique()) and first.min() > 12:
         example = quoted(dates[parts.index[0]])
-        raise UserError(f"{column} has dates such as {example}, where either the day or the year is first. {_REMEDY}")
+        raise UserError(f"{column} has dates such as {example}, where either the day or the year is first. {remedy}")
     day_first, month_first = parts.index[first > 12], parts.index[second > 12]
     if len(day_first) and len(month_first):
         examples = f"{quoted(dates[day_first[0]])} and {quoted(dates[month_first[0]])}"
-        raise UserError(f"{column} has dates with the day first and with the month first: {examples}. {_REMEDY}")
+        raise UserError(f"{column} has dates with the day first and with the month first: {examples}. {remedy}")
 
     def read(is_day_first: bool) -> np.ndarray:
         is_year_last, seconds = dates.index.isin(parts.index), np.empty(len(dates))
@@ -58,7 +60,7 @@ def _parse_dates(dates: pd.Series, column: str) -> np.ndarray:
         return read(not len(month_first))
     if not np.array_equal(np.argsort(seconds := read(True), kind="stable"), np.argsort(read(False), kind="stable")):
         example = quoted(dates[(first != second).idxmax()])
-        raise UserError(f"{column} has dates such as {example}, where either the day or the month is first. {_REMEDY}")
+        raise UserError(f"{column} has dates such as {example}, where either the day or the month is first. {remedy}")
     return seconds
 
 

@@ -1,25 +1,47 @@
-"""95% intervals and paired tests. They cover the choice of the rows that were scored, and not the training seed."""
+"""95% intervals and paired tests. They cover the choice of the rows that were scored, and not the training seed.
+
+Rows of one cluster, such as near-copies or one customer's tickets, tend to be right or wrong together. So it is
+clusters that count as independent. Where none are given, each row is its own.
+"""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import bdtr, stdtrit
 
+from hf_textclf.data.grouping import dependent_rows
+from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.options import ProblemType
-from hf_textclf.evaluation.metrics import MAIN_FIGURES, main_figure, main_figures
+from hf_textclf.evaluation.metrics import MAIN_FIGURES, Decisions, figures_of, rows_right, tally
 
-_GROUPS = 20
-_MOST_ROWS = 20_000  # enough to measure a spread, which falls with the square root of the rows
+SIGNIFICANCE = 0.05
+MOST_ROWS_SEARCHED = 50_000  # for near-copies, which takes five times as long as predicting
+_Z = 1.959963984540054
+_JACKKNIFE_PARTS, _SWAPPED_PARTS, _DRAWS = 20, 100, 20_000
 _RANGES = {"rmse": (0, math.inf), "mae": (0, math.inf), "r2": (-math.inf, 1)}
 
 
+def clusters_of(data: LabelledData, decisive: np.ndarray | None = None) -> np.ndarray:
+    """Each row's cluster: its copies, its near-copies and its group.
+
+    In large data, near-copies are sought only among the rows that `decisive` marks.
+    """
+    is_small = len(data) <= MOST_ROWS_SEARCHED
+    searched = np.arange(len(data)) if is_small else np.flatnonzero([] if decisive is None else decisive)
+    return dependent_rows(data.sides, data.text_keys, data.given_groups, searched)
+
+
 def intervals(
-    problem_type: ProblemType, predicted: np.ndarray, true: np.ndarray, figures: dict[str, float]
+    problem_type: ProblemType,
+    predicted: Decisions,
+    true: Decisions,
+    figures: dict[str, float],
+    clusters: np.ndarray | None = None,
 ) -> dict[str, list[float] | None]:
-    """An interval for each of `main_figures`. A regression on one row has none."""
-    margins = _margins(problem_type, predicted, true)
+    """An interval for each of `main_figures`. A regression on one cluster has none."""
+    clusters = _numbered(clusters, true.shape[0])
+    margins = _jackknife_margins(problem_type, predicted, true, clusters)
+    rows = 0 if problem_type == "regression" else _effective_rows(rows_right(predicted, true), clusters)
     found: dict[str, list[float] | None] = {}
     for name, value in figures.items():
         least, most = _RANGES.get(name, (0, 1))
@@ -27,48 +49,79 @@ def intervals(
         if problem_type == "regression":
             found[name] = [float(low), float(high)] if margins else None
         elif name == "accuracy" or (name, problem_type) == ("micro_f1", "single"):
-            found[name] = wilson_interval(value, len(true))
+            found[name] = wilson_interval(value, rows)
         else:  # a few rows that are all right have no spread, and yet prove little
-            lowest, highest = wilson_interval(value, len(true))
+            lowest, highest = wilson_interval(value, rows)
             found[name] = [float(min(low, lowest)), float(max(high, highest))]
     return found
 
 
-def wilson_interval(share: float, rows: int) -> list[float]:
+def wilson_interval(share: float, rows: float) -> list[float]:
     """Wilson's interval of a share, which stays sensible for few rows, and at 0 and 1."""
-    interval = stats.binomtest(round(share * rows), rows).proportion_ci(method="wilson")
-    return [min(float(interval.low), share), max(float(interval.high), share)]
+    centre, margin = share * rows + _Z**2 / 2, _Z * math.sqrt(rows * share * (1 - share) + _Z**2 / 4)
+    low, high = ((centre + side * margin) / (rows + _Z**2) for side in (-1, 1))
+    return [min(max(low, 0.0), share), max(min(high, 1.0), share)]
 
 
-def paired_p_value(problem_type: ProblemType, first: np.ndarray, second: np.ndarray, true: np.ndarray) -> float:
-    """Two-sided test of two models' main figure on the same rows: McNemar's for accuracy, else a jackknife t-test."""
+def paired_p_value(
+    problem_type: ProblemType, first: Decisions, second: Decisions, true: Decisions, clusters: np.ndarray | None = None
+) -> float:
+    """How often the main figures would differ this much if the two models' answers were swapped at random, by cluster.
+
+    For the accuracy of independent rows, that is McNemar's exact test.
+    """
+    clusters = _numbered(clusters, true.shape[0])
     if problem_type == "single":
-        wins, losses = int(np.sum((first == true) & (second != true))), int(np.sum((second == true) & (first != true)))
-        return float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
-    if len(true) < 3:
-        return 1.0
-
-    def difference(rows: np.ndarray) -> float:
-        (_, one), (_, other) = (main_figure(problem_type, each[rows], true[rows]) for each in (first, second))
-        return one - other
-
-    error, degrees = _jackknife(difference, len(true))
-    return float(2 * stats.t.sf(abs(difference(np.arange(len(true)))) / max(error, 1e-12), degrees))
+        return _sign_test(np.bincount(clusters, (first == true).astype(int) - (second == true)))
+    changed = np.bincount(clusters, ~rows_right(first, second)) > 0
+    parts = _dealt(changed, _SWAPPED_PARTS)[clusters]
+    one, other = (tally(problem_type, each, true, parts) for each in (first, second))
+    # A part's effect is measured from halfway between the models, where a swap changes only its sign.
+    halfway, steps, name = (one + other).sum(0) / 2, (one - other) / 2, MAIN_FIGURES[problem_type][0]
+    return _sign_test(figures_of(problem_type, halfway + steps)[name] - figures_of(problem_type, halfway - steps)[name])
 
 
-def _margins(problem_type: ProblemType, predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    """Half the width of each main figure's interval."""
-    if len(true) < 2:
+def _sign_test(effects: np.ndarray) -> float:
+    """The chance that the effects, with random signs, add up to as much either way."""
+    sizes, counts = np.unique(np.abs(effects[effects != 0]), return_counts=True)
+    if len(sizes) < 2:
+        return min(1.0, float(2 * bdtr(min((effects > 0).sum(), (effects < 0).sum()), counts.sum(), 0.5)))
+    totals = (2 * np.random.default_rng(0).binomial(counts, 0.5, (_DRAWS, len(sizes))) - counts) @ sizes
+    return float((1 + np.count_nonzero(np.abs(totals) >= abs(effects.sum()) * (1 - 1e-9))) / (1 + _DRAWS))
+
+
+def _effective_rows(right: np.ndarray, clusters: np.ndarray) -> float:
+    """The number of independent rows that would measure a share as well as these do (Korn and Graubard 1998)."""
+    rows, sizes = len(right), np.bincount(clusters)
+    fewest = rows**2 / (sizes**2).sum()  # were the rows of each cluster all alike
+    if len(sizes) in (1, rows):
+        return float(fewest)
+    deviations = right - right.mean()
+    # A quarter of a mistake is added, so that rows which are all right count as alike within their cluster.
+    by_row = deviations @ deviations + 0.25
+    by_cluster = (np.bincount(clusters, deviations) ** 2).sum() + 0.25 * rows / fewest
+    for_few_clusters = (stdtrit(rows - 1, 0.975) / stdtrit(len(sizes) - 1, 0.975)) ** 2
+    return float(np.clip(rows * by_row / by_cluster * for_few_clusters, fewest, rows))
+
+
+def _jackknife_margins(
+    problem_type: ProblemType, predicted: Decisions, true: Decisions, clusters: np.ndarray
+) -> dict[str, float]:
+    """Half the width of each main figure's interval, from how far it moves when a part of the clusters is left out."""
+    sums = tally(problem_type, predicted, true, _dealt(np.ones(clusters.max() + 1, bool), _JACKKNIFE_PARTS)[clusters])
+    if not (degrees := len(sums) - 1):
         return {}
-    errors, degrees = _jackknife(
-        lambda rows: [*main_figures(problem_type, predicted[rows], true[rows]).values()], len(true)
-    )
-    return dict(zip(MAIN_FIGURES[problem_type], stats.t.ppf(0.975, degrees) * errors, strict=True))
+    scale = stdtrit(degrees, 0.975) * math.sqrt(degrees)
+    return {name: scale * values.std() for name, values in figures_of(problem_type, sums.sum(0) - sums).items()}
 
 
-def _jackknife(statistic: Callable[[np.ndarray], Any], rows: int) -> tuple[Any, int]:
-    """The standard error of a statistic of the rows, and its degrees of freedom, by leaving out one group at a time."""
-    sample = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
-    groups = min(_GROUPS, len(sample))
-    values = [statistic(sample[np.arange(len(sample)) % groups != group]) for group in range(groups)]
-    return math.sqrt((groups - 1) * len(sample) / rows) * np.std(values, axis=0), groups - 1
+def _dealt(wanted: np.ndarray, parts: int) -> np.ndarray:
+    """A part for each cluster. The wanted ones are dealt out evenly, at random, and the others join the first part."""
+    dealt = np.zeros(len(wanted), int)
+    dealt[wanted] = np.random.default_rng(0).permutation(np.count_nonzero(wanted)) % parts
+    return dealt
+
+
+def _numbered(clusters: np.ndarray | None, rows: int) -> np.ndarray:
+    """Clusters from 0 up without gaps, which a selection of the rows leaves."""
+    return np.arange(rows) if clusters is None else np.unique(clusters, return_inverse=True)[1]

@@ -55,15 +55,17 @@ def _support_from_similar_classes(probabilities: np.ndarray, true: np.ndarray) -
 
 def _multi(outcomes: Outcomes) -> tuple[np.ndarray, ...]:
     """A row is suspect if the model is as sure of its own view of a label as it usually is (confident learning)."""
-    true, scores = outcomes.true, outcomes.scores
-    positives, negatives = true.sum(0), len(true) - true.sum(0)
-    present = _usual(scores.sum(0, np.float64, where=true), positives)
-    absent = _usual(negatives - scores.sum(0, np.float64, where=~true), negatives)
-    wrong = outcomes.predicted != true
-    rows = np.flatnonzero(wrong.any(1) & outcomes.readable)
-    labels = (np.abs(scores[rows] - true[rows]) * wrong[rows]).argmax(1)
-    given = true[rows, labels]
-    confidence = np.abs(scores[rows, labels] - given)
+    (rows, labels, scores, given), count = outcomes.candidates, len(outcomes.labels.names)
+    positives = np.bincount(labels[given], minlength=count)
+    negatives = len(outcomes) - positives
+    present = _usual(np.bincount(labels, scores * given, count), positives)
+    on_negatives = np.bincount(labels, scores * ~given, count) + len(outcomes) * outcomes.dropped
+    absent = _usual(negatives - on_negatives, negatives)
+    confidence = np.abs(scores - given)
+    wrong = np.flatnonzero((outcomes.predicted[rows, labels] != given) & outcomes.readable[rows])
+    wrong = wrong[np.argsort(-confidence[wrong], kind="stable")]
+    furthest = wrong[np.unique(rows[wrong], return_index=True)[1]]
+    rows, labels, given, confidence = (each[furthest] for each in (rows, labels, given, confidence))
     suspect = confidence >= np.where(given, absent[labels], present[labels])
     suspect &= ~given | (present[labels] > _UNSURE)  # missing a label that the model seldom finds proves nothing
     return rows, labels, confidence, (suspect + confidence.clip(max=0.999)) / 2

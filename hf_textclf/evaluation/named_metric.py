@@ -39,7 +39,7 @@ class NamedMetric:
         return {name: float(value) for name, value in results.items() if isinstance(value, Real)}
 
     def _inputs(self, outcomes: Outcomes) -> dict[str, Any]:
-        true, predicted = outcomes.true, outcomes.predicted
+        true, predicted = (each.toarray() if self.multi else each for each in (outcomes.true, outcomes.predicted))
         inputs: dict[str, Any] = {"references": true * 1, "predictions": predicted * 1}  # booleans as 0 and 1
         taken = inspect.signature(self.metric._compute).parameters
         scored = "prediction_scores" in taken or self.metric.name == "brier_score"

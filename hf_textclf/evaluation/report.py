@@ -10,8 +10,9 @@ import numpy as np
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.evaluation.charts import cascade_plot, learning_curves, reliability_plot, value_plot
 from hf_textclf.evaluation.figures import all_figures
-from hf_textclf.evaluation.metrics import confusions
-from hf_textclf.evaluation.mistakes import Mistakes
+from hf_textclf.evaluation.intervals import clusters_of
+from hf_textclf.evaluation.metrics import Decisions, confusions
+from hf_textclf.evaluation.mistakes import SUSPECT, Mistakes
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.tables import MOST_CLASSES, overview, tables
 from hf_textclf.explaining.explanation import Explanation, explain
@@ -39,6 +40,7 @@ class Example:
     predicted: str
     label: str | None  # the one at issue
     score: float | None
+    suspect: bool
 
     @property
     def text(self) -> str:
@@ -57,12 +59,16 @@ def write_report(
     history: Sequence[dict[str, float]] = (),
     figures: dict[str, Any] | None = None,
 ) -> None:
-    figures, kind = figures or all_figures(outcomes, predictor.config.min_score), outcomes.labels.problem_type
+    figures, kind = (
+        figures or all_figures(outcomes, clusters_of(data), predictor.config.min_score),
+        outcomes.labels.problem_type,
+    )
     mistakes = Mistakes.of(outcomes)
     worst, suspects = mistakes.worst(MOST_MISTAKES), mistakes.suspects()
+    unlisted = suspects[~np.isin(suspects, worst)]
 
     def examples(picked: np.ndarray) -> list[Example]:
-        return [_example(data, outcomes, int(mistakes.rows[each]), mistakes.labels[each]) for each in picked]
+        return [_example(data, outcomes, mistakes, each) for each in picked]
 
     fit = value_plot(outcomes) if kind == "regression" else reliability_plot(figures["reliability"])
     page = render(
@@ -76,7 +82,8 @@ def write_report(
         bins=figures.get("reliability", []),
         matrix=_matrix(outcomes) if kind == "single" else None,
         mistakes=[(each, each.explanation(predictor)) for each in examples(worst)],
-        suspects=examples(suspects[:MOST_SUSPECTS]),
+        suspects=examples(unlisted[:MOST_SUSPECTS]),
+        suspects_above=len(suspects) - len(unlisted),
         suspect_count=len(suspects),
     )
     write_page(path, page)
@@ -97,20 +104,22 @@ def _matrix(outcomes: Outcomes) -> Matrix:
     )
 
 
-def _example(data: LabelledData, outcomes: Outcomes, row: int, label: int) -> Example:
+def _example(data: LabelledData, outcomes: Outcomes, mistakes: Mistakes, item: int) -> Example:
+    row, label = int(mistakes.rows[item]), int(mistakes.labels[item])
     names, kind = outcomes.labels.names, outcomes.labels.problem_type
-    sides = [column[row].as_py() for column in (data.inputs.columns if data.has_pairs else [data.texts])]
+    sides = [column[row].as_py() for column in data.sides]
 
-    def spelt(decision: np.ndarray) -> str:
+    def spelt(decisions: Decisions) -> str:
         if kind == "multi":
-            return ", ".join(names[each] for each in np.flatnonzero(decision)) or "(none)"
-        return f"{decision:.4g}" if kind == "regression" else names[decision]
+            return ", ".join(names[each] for each in decisions[[row]].indices) or "(none)"
+        return f"{decisions[row]:.4g}" if kind == "regression" else names[decisions[row]]
 
     return Example(
         sides=tuple(side[:MOST_CHARACTERS] for side in sides),
         cut=max(map(len, sides)) > MOST_CHARACTERS,
-        given=spelt(outcomes.true[row]),
-        predicted=spelt(outcomes.predicted[row]),
+        given=spelt(outcomes.true),
+        predicted=spelt(outcomes.predicted),
         label=None if kind == "regression" else names[label],
         score=None if kind == "regression" else float(outcomes.scores[(row, label) if kind == "multi" else row]),
+        suspect=bool(mistakes.suspicion[item] >= SUSPECT),
     )

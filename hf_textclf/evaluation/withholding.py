@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from hf_textclf.data.labelled import LabelledData
-from hf_textclf.evaluation.outcomes import Outcomes
+from hf_textclf.evaluation.outcomes import LOWEST_KEPT_SCORE, Outcomes
 from hf_textclf.prediction.predictor import Predictor
 
 MIN_SCORES = {
     "single": (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99),
     "multi": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99),
 }
-_LOWEST_MULTI_LABEL_SCORE = 0.05
 
 
 def best_scores(predictor: Predictor, rows: LabelledData | None) -> np.ndarray | None:
@@ -30,12 +29,14 @@ def coverage(outcomes: Outcomes, other_scores: np.ndarray | None, stored: float 
 
 def at_min_score(outcomes: Outcomes, min_score: float, other_scores: np.ndarray | None) -> dict[str, Any]:
     """The share of rows that get a label, how often the labels are right, and the share of other rows that get none."""
-    kept, multi = outcomes.scores >= min_score, outcomes.labels.problem_type == "multi"
-    right = _is_right(outcomes)[kept]
+    rows, _, scores, right = outcomes.candidates
+    kept, multi = scores >= min_score, outcomes.labels.problem_type == "multi"
+    labelled, given = np.zeros(len(outcomes), bool), np.count_nonzero(kept)
+    labelled[rows[kept]] = True
     figures = {
         "min_score": min_score,
-        "coverage": float((kept.any(1) if multi else kept).mean()),
-        "precision" if multi else "accuracy": float(right.mean()) if len(right) else None,
+        "coverage": float(labelled.mean()),
+        "precision" if multi else "accuracy": float(np.count_nonzero(right & kept) / given) if given else None,
     }
     return figures if other_scores is None else figures | {"other_caught": float((other_scores < min_score).mean())}
 
@@ -47,9 +48,9 @@ def min_score_for(
 
     A label given to an other row is wrong. There are `other_share` of those for each of the rows in real traffic.
     """
-    scores, right = outcomes.scores.ravel(), _is_right(outcomes).ravel()
+    _, _, scores, right = outcomes.candidates
     if outcomes.labels.problem_type == "multi":
-        likely = scores >= min(_LOWEST_MULTI_LABEL_SCORE, scores.max())
+        likely = scores >= min(LOWEST_KEPT_SCORE, scores.max())
         scores, right = scores[likely], right[likely]
     weights = np.ones(len(scores))
     if other_scores is not None:
@@ -60,8 +61,3 @@ def min_score_for(
     estimates = (hits + 0.5) / (kept + 1)  # Jeffreys' prior, since a few rows that are all right prove little
     reached = estimates >= accuracy
     return float(values[reached.argmax() if reached.any() else estimates.argmax()]), bool(reached.any())
-
-
-def _is_right(outcomes: Outcomes) -> np.ndarray:
-    """For each of `outcomes.scores`, whether its label is a true one."""
-    return outcomes.true if outcomes.labels.problem_type == "multi" else outcomes.true == outcomes.predicted

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save_file
 
+from hf_textclf.data.options import ReadOptions
 from hf_textclf.errors import UserError, explained
-from hf_textclf.evaluation.evaluating import rows_to_score
 from hf_textclf.evaluation.figures import headline
+from hf_textclf.evaluation.intervals import clusters_of
+from hf_textclf.evaluation.opening import rows_to_score
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.seen import seen_by
 from hf_textclf.prediction.predictions import is_cascade
@@ -91,15 +93,16 @@ def compress(
     original = Predictor.from_saved(saved)
     labelled = before = after = None
     if data is not None:
-        labelled, _ = rows_to_score(original, data, **reading)
-        before = headline(Outcomes.of(original, labelled))
+        labelled, _ = rows_to_score(original, data, ReadOptions(**reading))
+        clusters = clusters_of(labelled)
+        before = headline(Outcomes.of(original, labelled), clusters)
 
     summary = saved.summary and without_original_scores(replace(saved.summary.shareable(), scores={}))
     small = Predictor.from_saved(_quantized_copy(saved, original, summary, megabytes))
     if labelled is not None:
         outcomes = Outcomes.of(small, labelled)
-        after = headline(outcomes)
-        summary = summary and _with_scores(summary, outcomes, seen_by(saved.summary, labelled))
+        after = headline(outcomes, clusters)
+        summary = summary and _with_scores(summary, outcomes, clusters, seen_by(saved.summary, labelled))
     save_model(small, summary, folder)
     if not megabytes and not is_cascade(original.config) and _size(folder) > DEFAULT_MEGABYTES * 1e6:
         logger.info(
@@ -135,9 +138,9 @@ def _quantized_copy(
     return copy
 
 
-def _with_scores(summary: Summary, outcomes: Outcomes, seen: np.ndarray) -> Summary:
+def _with_scores(summary: Summary, outcomes: Outcomes, clusters: np.ndarray, seen: np.ndarray) -> Summary:
     """The summary with the copy's scores as its test split. As in training, rows that were trained on count apart."""
-    unseen = {"rows": 0} if seen.all() else headline(outcomes.select(~seen))
+    unseen = {"rows": 0} if seen.all() else headline(outcomes.select(~seen), clusters[~seen])
     metrics = {name: unseen[name] for name in outcomes.main_figures() if name in unseen}
     facts = {
         "rows": unseen["rows"],

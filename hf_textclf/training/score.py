@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from hf_textclf.data.labelled import LabelledData
 from hf_textclf.evaluation.calibration import HeldOutLogits, cross_fitted_predictions
 from hf_textclf.evaluation.cascade import CascadeLogits
 from hf_textclf.evaluation.folds import Fold, out_of_fold, scored_rows
-from hf_textclf.evaluation.intervals import intervals
+from hf_textclf.evaluation.intervals import clusters_of, intervals
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.withholding import at_min_score, best_scores, min_score_for
 from hf_textclf.models.classification import TextClfForSequenceClassification
@@ -34,6 +35,10 @@ class ScoredSplit:
     outcomes: Outcomes
     other_scores: np.ndarray | None = None  # the best score of each row that fits no label
 
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        return clusters_of(self.data)
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -50,6 +55,7 @@ def calibrate_and_score(
 ) -> tuple[Predictor, Scores]:
     """Calibrate the model in place, and return it as a finished predictor with its scores."""
     rows, splits, logits = plan.rows, {}, None
+    model.config.min_score = plan.withholding.min_score  # so that the outcomes keep every score which reaches it
     if rows.validation or rows.folds:
         data = rows.validation or rows.train.select(scored_rows(rows.folds))
         stages = cross_validate(plan, rows.folds, callbacks) if rows.folds else held_out_logits(model, plan, data)
@@ -102,10 +108,11 @@ def _calibrated(
     if not plan.calibrate:
         if isinstance(logits, CascadeLogits):
             logits.choose_share(model.config)
-        return ScoredSplit(data, Outcomes.gathered(plan.labels, logits.targets, [logits.predictions(model.config)]))
+        predictions = [logits.predictions(model.config)]
+        return ScoredSplit(data, Outcomes.gathered(plan.labels, logits.targets, predictions, probabilities=True))
     order, predictions = cross_fitted_predictions(model.config, logits)
     logits.calibrate(model.config)
-    outcomes = Outcomes.gathered(plan.labels, logits.targets[order], predictions)
+    outcomes = Outcomes.gathered(plan.labels, logits.targets[order], predictions, probabilities=True)
     return ScoredSplit(data, outcomes.select(np.argsort(order)))
 
 
@@ -128,7 +135,9 @@ def _facts(predictor: Predictor, plan: Plan, name: str, split: ScoredSplit | Non
     facts: dict[str, Any] = {"rows": 0, "intervals": {}, "method": method, "seen_rows": 0, "whole": {}}
     if split:
         outcomes = split.outcomes
-        found = intervals(plan.labels.problem_type, outcomes.predicted, outcomes.true, outcomes.main_figures())
+        found = intervals(
+            plan.labels.problem_type, outcomes.predicted, outcomes.true, outcomes.main_figures(), split.clusters
+        )
         facts |= {"rows": len(outcomes), "intervals": found}
         if predictor.config.min_score is not None:
             facts["withholding"] = at_min_score(outcomes, predictor.config.min_score, split.other_scores)

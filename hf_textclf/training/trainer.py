@@ -142,7 +142,8 @@ class TextClfTrainer(Trainer):
         """The scores on some examples, with the one that matters most first."""
         config = self.classifier.config
         _, logits, readable = path_logits(self.classifier, examples.ids)
-        outcomes = Outcomes.gathered(label_space(config), examples.targets, [Predictions(logits, readable, config)])
+        predictions = [Predictions(logits, readable, config)]
+        outcomes = Outcomes.gathered(label_space(config), examples.targets, predictions, bool(self.metric))
         loss = classification_loss(torch.from_numpy(logits), torch.from_numpy(examples.targets), config, training=False)
         return outcomes.main_figures() | (self.metric.figures(outcomes) if self.metric else {}) | {"loss": float(loss)}
 

@@ -107,7 +107,7 @@ def _out_of_fold_outcomes(rows: LabelledData, settings: Settings) -> Outcomes:
         logits = logits._replace(paths=np.empty(0), logits=ensemble_logits(plan, folds, logits, encoder))
     elif plan.labels.problem_type == "multi":
         logits.calibrate(config)
-    return Outcomes.gathered(plan.labels, logits.targets, [logits.predictions(config)])
+    return Outcomes.gathered(plan.labels, logits.targets, [logits.predictions(config)], probabilities=True)
 
 
 def _unlearnt_labels(outcomes: Outcomes, rows: LabelledData) -> np.ndarray:
@@ -115,7 +115,7 @@ def _unlearnt_labels(outcomes: Outcomes, rows: LabelledData) -> np.ndarray:
     names, true, predicted = outcomes.labels.names, outcomes.true, outcomes.predicted
     if outcomes.labels.problem_type == "regression":
         return np.zeros(1, bool)
-    found = (true & predicted).sum(0) if true.ndim == 2 else np.bincount(true[true == predicted], minlength=len(names))
+    found = (true * predicted).sum(0) if true.ndim == 2 else np.bincount(true[true == predicted], minlength=len(names))
     sizes = np.array([rows.label_counts.get(name, 0) for name in names])
     unlearnt = (found < _FOUND_ROWS_THAT_SHOW_IT) & (sizes < _ROWS_TO_LEARN_A_LABEL)
     return unlearnt & ~np.isin(names, list(likely_typos(rows.label_counts)))
@@ -134,10 +134,10 @@ def _suspicion(outcomes: Outcomes, unchecked: np.ndarray) -> dict[int, float]:
 
 
 def _suggestion(outcomes: Outcomes, row: int) -> Any:
-    predicted, names = outcomes.predicted[row], outcomes.labels.names
+    predicted, names = outcomes.predicted, outcomes.labels.names
     if outcomes.labels.problem_type == "regression":
-        return float(str(predicted))
-    return [names[index] for index in np.flatnonzero(predicted)] if predicted.ndim else names[predicted]
+        return float(str(predicted[row]))
+    return [names[index] for index in predicted[[row]].indices] if predicted.ndim == 2 else names[predicted[row]]
 
 
 def _own_columns(record: dict[str, Any], ours: dict[str, Any], data: LabelledData) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from hf_textclf.data.options import ProblemType
 from hf_textclf.embeddings.sources import is_encoder
 from hf_textclf.errors import UserError, one_line
 from hf_textclf.evaluation.folds import Fold, out_of_fold, scored_rows
-from hf_textclf.evaluation.intervals import intervals, paired_p_value
+from hf_textclf.evaluation.intervals import SIGNIFICANCE, clusters_of, intervals, paired_p_value
 from hf_textclf.evaluation.metrics import MAIN_FIGURES, higher_is_better, main_figure
 from hf_textclf.models import FAMILIES, MODELS
 from hf_textclf.publishing.saving import save_model
@@ -41,6 +41,7 @@ Location = str | os.PathLike[str]
 @dataclass(frozen=True)
 class Entry:
     positions: np.ndarray  # of the scored rows in their source
+    clusters: np.ndarray
     predicted: np.ndarray
     true: np.ndarray
     test_score: float | None
@@ -130,7 +131,8 @@ def _network_entry(name: str, data: Splits, given: dict[str, Any], deadline: flo
     trained, costs = run_candidate(data, Settings.of(values), deadline)
     scored, metric = trained.scored["validation"], MAIN_FIGURES[data.train.problem_type][0]
     test_score = trained.summary.metrics.get("test", {}).get(metric)
-    return Entry(scored.data.positions, scored.outcomes.predicted, scored.outcomes.true, test_score, costs, trained)
+    predicted, true = scored.outcomes.predicted, scored.outcomes.true
+    return Entry(scored.data.positions, scored.clusters, predicted, true, test_score, costs, trained)
 
 
 def _baseline_entry(rows: Rows, deadline: float) -> Entry:
@@ -153,9 +155,13 @@ def _baseline_entry(rows: Rows, deadline: float) -> Entry:
     (predicted,) = [model.predict(scored)] if rows.validation else out_of_fold(rows.folds, predict)
     test_score = None
     if rows.test:
-        _, test_score = main_figure(labels.problem_type, model.predict(rows.test), labels.encode(rows.test))
+        _, test_score = main_figure(
+            labels.problem_type, model.predict(rows.test), labels.encode(rows.test, sparse=True)
+        )
     costs = Costs(clock.first_fit_seconds, texts_per_second(model.predict, train), len(pickle.dumps(model)) / 1e6)
-    return Entry(scored.positions, predicted, labels.encode(scored), test_score, costs)
+    return Entry(
+        scored.positions, clusters_of(scored), predicted, labels.encode(scored, sparse=True), test_score, costs
+    )
 
 
 def _ranked(entries: dict[str, Entry], kind: ProblemType) -> list[dict[str, Any]]:
@@ -165,23 +171,23 @@ def _ranked(entries: dict[str, Entry], kind: ProblemType) -> list[dict[str, Any]
         raise UserError("The entries were scored on different rows. Give --validation, or --validation-fraction.")
     predicted = {name: entry.predicted[np.isin(entry.positions, common)] for name, entry in entries.items()}
     first = next(iter(entries.values()))
-    true = first.true[np.isin(first.positions, common)]
+    true, clusters = (each[np.isin(first.positions, common)] for each in (first.true, first.clusters))
     figures = {name: main_figure(kind, each, true) for name, each in predicted.items()}
     names = sorted(entries, key=lambda name: (-higher_is_better(*figures[name]), -entries[name].costs.texts_per_second))
 
     results = []
     for name in names:
         (metric, score), costs = figures[name], entries[name].costs
-        p_value = paired_p_value(kind, predicted[name], predicted[names[0]], true)
+        p_value = paired_p_value(kind, predicted[name], predicted[names[0]], true, clusters)
         results.append(
             {
                 "model": name,
                 "metric": metric,
                 "score": score,
-                "interval": intervals(kind, predicted[name], true, {metric: score})[metric],
-                "rows": len(true),
+                "interval": intervals(kind, predicted[name], true, {metric: score}, clusters)[metric],
+                "rows": len(common),
                 "p_value": p_value,
-                "worse_than_best": p_value < 0.05,
+                "worse_than_best": p_value < SIGNIFICANCE,
                 "test_score": entries[name].test_score,
                 "training_seconds": round(costs.training_seconds, 2),
                 "texts_per_second": round(costs.texts_per_second),

@@ -73,7 +73,7 @@ def test_the_paired_test():
     true = np.zeros(100, int)
     assert paired_p_value("single", true, (np.arange(100) < 6).astype(int), true) == pytest.approx(2 / 2**6)
     errors = np.random.default_rng(0).normal(size=(41, 2, 100))
-    assert paired_p_value("regression", errors[0, 0], 1.05 * errors[0, 0], true) < 1e-6
+    assert paired_p_value("regression", errors[0, 0], 1.05 * errors[0, 0], true) < 1e-3
     assert sum(paired_p_value("regression", *pair, true) < 0.05 for pair in errors[1:11]) <= 2
 
 

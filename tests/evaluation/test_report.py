@@ -4,6 +4,7 @@ import pytest
 from samples import reviews, write_csv
 from variants import tiny_model
 
+from hf_textclf import evaluate
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.evaluation.charts import Axis
 from hf_textclf.evaluation.outcomes import Outcomes
@@ -30,15 +31,24 @@ def test_the_report_has_every_part_and_finds_a_wrong_label(trained, command, tmp
     page = (tmp_path / "out.html").read_text("utf-8")
     for part in ("Learning curve", "Reliability", "Confusion matrix", "Scores by class", "against coverage"):
         assert part in page
-    mistakes, suspects = page.split("Most confident mistakes")[1].split("Probably mislabelled")
+    mistakes, suspects = page.split('id="mistakes"')[1].split('id="suspects"')
     assert re.search(r'<mark class="for"[^>]*>(stripes|savanna|gallop)</mark>', mistakes)
-    assert "stripes savanna gallop 斑马" in suspects
-    assert not re.search(r"https?:|src=|href=|url\(|<script", page)
+    assert "probably mislabelled" in mistakes and "1 is marked" in suspects and "<article>" not in suspects
+    assert not re.search(r'https?:|src=|href="[^#]|url\(|<script', page)
+    assert set(re.findall('href="#(.*?)"', page)) == set(re.findall(' id="(.*?)"', page))
+
+
+def test_no_row_is_listed_twice(trained, tmp_path):
+    texts, labels = reviews(30, seed=1)
+    evaluate(trained(), texts, labels[1:] + labels[:1], report=tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text("utf-8")
+    listed = [re.sub("<.*?>", "", text) for text in re.findall('<p class="text".*?</p>', page)]
+    assert len(listed) == len(set(listed)) > 12
 
 
 def test_the_report_shows_both_texts_of_a_pair(tmp_path):
     page = page_of(tmp_path / "r.html", [("we", "saw")] * 2, ["LABEL_0", "LABEL_1"], "single", text_pairs=True)
-    assert re.search(r"we\s+saw", re.sub("<[^>]*>", "", page.partition("Most confident mistakes")[2]))
+    assert re.search(r"we\s+saw", re.sub("<[^>]*>", "", page.partition('id="mistakes"')[2]))
 
 
 def test_texts_and_labels_stay_text(tmp_path):
