@@ -27,7 +27,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from hf_textclf.serving.running import UVICORN_OPTIONS
+from hf_textclf.serving.starting import UVICORN_OPTIONS
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 # wrk sends the lines of a file in turn, each as one request's body.

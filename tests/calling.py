@@ -1,9 +1,15 @@
-"""A plain HTTP client, which sends whatever it is given."""
+"""A plain HTTP client, which sends whatever it is given, and a server for it."""
 
 import json
-from contextlib import closing
+import socket
+import threading
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
+
+import uvicorn
+
+from hf_textclf.serving.starting import UVICORN_OPTIONS
 
 
 def call(url, body=None, headers=None):
@@ -15,3 +21,22 @@ def call(url, body=None, headers=None):
         response = connection.getresponse()
         answer = response.read().decode()
     return response.status, json.loads(answer) if response.getheader("Content-Type") == "application/json" else answer
+
+
+@contextmanager
+def running(current):
+    """The address of a server on loopback, in a thread. It answers with whatever `current["app"]` is."""
+
+    async def app(scope, receive, send):
+        await current["app"](scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **UVICORN_OPTIONS))
+    listening = socket.create_server(("127.0.0.1", 0))
+    thread = threading.Thread(target=server.run, args=([listening],))
+    address = f"http://127.0.0.1:{listening.getsockname()[1]}"
+    thread.start()
+    try:
+        yield address
+    finally:
+        server.should_exit = True
+        thread.join()

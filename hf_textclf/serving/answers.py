@@ -2,37 +2,29 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from itertools import compress, repeat
 from typing import Any
 
-import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hf_textclf.explaining.explanation import explain
 from hf_textclf.prediction.predictions import check_min_score
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.serving import protocol
+from hf_textclf.serving.batching import Batcher
 from hf_textclf.serving.protocol import Explained, Parameters, Piece, Refusal, Score, Text
+from hf_textclf.serving.scoring import Row, Scorer
 
+VERSION = version("hf-textclf")
 _NO_PARAMETERS = Parameters()
 
 
-class Row(Struct, gc=False):
-    """The model's output for one text, with the best label first."""
-
-    text: Text
-    logits: np.ndarray
-    labels: list[str]
-    scores: list[float]  # probabilities, or a regression's value
-    readable: bool
-    truncated: bool
-    deferred: bool
-
-
 class Answers:
+    """All of the server that depends on the model."""
+
     def __init__(self, predictor: Predictor, name: str) -> None:
         self.predictor, self.name = predictor, name
+        self.score = Scorer(predictor)
+        self.score_together = Batcher(self.score)
         self.labels = predictor.classes_
         self.text_pairs = predictor.config.text_pairs
         self.problem_type, self.min_score = predictor.labels.problem_type, predictor.config.min_score
@@ -50,21 +42,12 @@ class Answers:
                     else 'This model reads single texts, and was sent a pair. Send a batch as [["a"], ["b"]].',
                 )
 
-    def score(self, texts: list[Text]) -> list[Row]:
-        found = self.predictor.score(texts)
-        scores = found.logits if found.problem_type == "regression" else found.probabilities
-        order = np.argsort(-found.logits, axis=1, kind="stable")
-        deferred = np.zeros(len(texts), bool) if found.deferred is None else found.deferred
-        ranked = np.arange(len(order))[:, None], order
-        columns = self.labels[order], scores[ranked], found.readable, found.truncated, deferred
-        return list(map(Row, texts, found.logits[ranked], *(each.tolist() for each in columns)))
-
     def inference(self, request: protocol.InferenceRequest, rows: list[Row]) -> list[list[Score]]:
         """Scores for each text, best first, as huggingface_hub's InferenceClient expects them."""
         given = request.parameters or _NO_PARAMETERS
         check_min_score(given.min_score, self.problem_type)
         min_score = self.min_score if given.min_score is None else given.min_score
-        return [self._sure(row, _ranked(row, given.function_to_apply, given.top_k), min_score) for row in rows]
+        return [self._scores(row, min_score, given.function_to_apply, given.top_k) for row in rows]
 
     def predict(self, request: protocol.PredictRequest, rows: list[Row]) -> Sequence[Score | list[Score]]:
         """Scores, best first, as Text Embeddings Inference gives them: a list, or for a batch a list of lists."""
@@ -72,18 +55,19 @@ class Answers:
         if needs_the_end and any(row.truncated for row in rows):
             limit = self.predictor.config.max_tokens
             raise Refusal(413, f"The model reads only the first {limit:,} tokens of a text. Send a shorter one.")
-        ranked = [self._sure(row, _ranked(row, "none" if request.raw_scores else None), self.min_score) for row in rows]
+        ranked = [self._scores(row, self.min_score, "none" if request.raw_scores else None) for row in rows]
         return ranked if request.is_batch else ranked[0]
 
     def explain(self, request: protocol.ExplainRequest, rows: list[Row]) -> Explained:
         """The scores of one text, and how much each word adds to a label."""
         found = explain(self.predictor, rows[0].text, request.label, words_only=True)
         pieces = [Piece(text, contribution) for text, contribution, _ in found.pieces() if text]
-        return Explained(found.label, _ranked(rows[0]), pieces, found.notes)
+        return Explained(found.label, rows[0].ranked(), pieces, found.notes)
 
     def info(self) -> dict[str, Any]:
         """The model's labels and the server's limits, under the names that Text Embeddings Inference uses."""
         config, labels = self.predictor.config, dict(enumerate(self.labels))
+        saved = self.predictor.source.saved
         return {
             "model_id": self.name,
             "model_sha": None,
@@ -96,10 +80,11 @@ class Answers:
             "max_client_batch_size": self.max_texts,
             "auto_truncate": True,
             "tokenization_workers": 1,
-            "version": version("hf-textclf"),
+            "version": VERSION,
             "sha": None,
             "docker_label": None,
             # These are ours.
+            "weights_checksum": saved and saved.weights_checksum,
             "max_body_bytes": protocol.MAX_BODY_BYTES,
             "problem_type": self.problem_type,
             "min_score": self.min_score,
@@ -107,20 +92,10 @@ class Answers:
             "text_pairs": self.text_pairs,
         }
 
-    def _sure(self, row: Row, ranked: list[Score], min_score: float | None) -> list[Score]:
+    def _scores(self, row: Row, min_score: float | None, function: str | None, top_k: int | None = None) -> list[Score]:
         """The labels that reach `min_score`. If no class does, the best score is given with no label."""
         if min_score is None:
-            return ranked
-        kept = list(compress(ranked, (score >= min_score for score in row.scores)))
-        return kept or ([] if self.problem_type == "multi" else [replace(ranked[0], label=None)])
-
-
-def _ranked(row: Row, function: str | None = None, top_k: int | None = None) -> list[Score]:
-    values = _applied(function, row.logits).tolist() if function else row.scores
-    return list(map(Score, row.labels[:top_k], values, *map(repeat, (not row.readable, row.truncated, row.deferred))))
-
-
-def _applied(function: str, logits: np.ndarray) -> np.ndarray:
-    if function == "softmax":
-        return np.exp(logits - np.logaddexp.reduce(logits))
-    return np.exp(-np.logaddexp(0, -logits)) if function == "sigmoid" else logits
+            return row.ranked(function, top_k) if function or top_k else row.all_scores()
+        if reaching := row.count_reaching(min_score):
+            return row.ranked(function, min(reaching, top_k or reaching))
+        return [] if self.problem_type == "multi" else [replace(row.ranked(function, 1)[0], label=None)]

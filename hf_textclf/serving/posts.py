@@ -15,9 +15,10 @@ from starlette.types import Receive, Scope, Send
 
 from hf_textclf.errors import UserError
 from hf_textclf.serving.answers import Answers
-from hf_textclf.serving.batching import Batcher
 from hf_textclf.serving.metrics import Metrics
 from hf_textclf.serving.protocol import MAX_BODY_BYTES, MAX_WAITING, Refusal, parse
+from hf_textclf.serving.scoring import Row
+from hf_textclf.serving.slot import Slot
 
 Headers = dict[bytes, bytes]
 
@@ -27,19 +28,18 @@ SMALL_BYTES, SMALL_TEXTS = 2048, 4
 LARGE_BYTES = 65_536
 _TEXTS_PER_STEP = 128  # between two checks that the client is still there
 
+ROUTES: dict[str, Callable[[Answers, Any, list[Row]], Any]] = {
+    "/": Answers.inference,
+    "/predict": Answers.predict,
+    "/explain": Answers.explain,
+}
+_REQUEST_TYPES = {path: get_type_hints(answer)["request"] for path, answer in ROUTES.items()}
+
 
 class Posts:
-    def __init__(self, answers: Answers, api_key: str | None) -> None:
-        self.answers = answers
-        self.routes: dict[str, Callable[[Any, Any], Any]] = {
-            "/": answers.inference,
-            "/predict": answers.predict,
-            "/explain": answers.explain,
-        }
-        self.metrics = Metrics()
-        self._request_types = {path: get_type_hints(answer)["request"] for path, answer in self.routes.items()}
+    def __init__(self, slot: Slot, api_key: str | None) -> None:
+        self.metrics, self._slot = Metrics(), slot
         self._authorization = api_key and f"Bearer {api_key}".encode()
-        self._score_together = Batcher(self._score)
         self._threads = {"medium": CapacityLimiter(4), "large": CapacityLimiter(1)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,11 +63,11 @@ class Posts:
             raise Refusal(401, "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`.")
 
     async def _answer(self, path: str, body: bytes, receive: Receive) -> bytes:
-        answer, request = self.routes[path], parse(body, self._request_types[path])
+        answers, request = self._slot.current(), parse(body, _REQUEST_TYPES[path])
         texts = request.texts()
-        self.answers.check(texts)
+        answers.check(texts)
         if len(body) <= SMALL_BYTES and len(texts) <= SMALL_TEXTS and path != "/explain":
-            return encode(answer(request, await self._score_together(texts)))
+            return self._written(path, answers, request, await answers.score_together(texts))
         large = len(body) > (SMALL_BYTES if path == "/explain" else LARGE_BYTES)  # explaining reads a text many times
         threads = self._threads["large" if large else "medium"]
         if threads.statistics().tasks_waiting >= MAX_WAITING:
@@ -76,15 +76,17 @@ class Posts:
         def work() -> bytes:
             rows = []
             for start in range(0, len(texts), _TEXTS_PER_STEP):
-                rows += self._score(texts[start : start + _TEXTS_PER_STEP])
+                rows += answers.score(texts[start : start + _TEXTS_PER_STEP])
                 from_thread.check_cancelled()
-            return encode(answer(request, rows))
+            return self._written(path, answers, request, rows)
 
         return await _run_while_connected(work, threads, receive)
 
-    def _score(self, texts: list[Any]) -> list[Any]:
-        self.metrics.texts.inc(len(texts))
-        return self.answers.score(texts)
+    def _written(self, path: str, answers: Answers, request: Any, rows: list[Row]) -> bytes:
+        answer = encode(ROUTES[path](answers, request, rows))
+        if path != "/explain":  # the page sends it every half-typed text, which would look like drift
+            self.metrics.count(rows, request.min_score)
+        return answer
 
 
 async def _run_while_connected(work: Callable[[], bytes], threads: CapacityLimiter, receive: Receive) -> bytes:

@@ -1,7 +1,7 @@
 """The JSON of Hugging Face's Inference API and of Text Embeddings Inference (TEI), and the server's limits."""
 
 import re
-from typing import Annotated, Literal, TypeVar, cast
+from typing import Annotated, ClassVar, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -38,9 +38,7 @@ class Pair(Struct):
 
 
 Input = str | Pair | Annotated[list[str], Meta(min_length=1, max_length=2)]
-Inputs = Annotated[
-    str | Pair | Annotated[list[Input], Meta(min_length=1)], Meta(examples=["The parcel arrived broken"])
-]
+Inputs = str | Pair | Annotated[list[Input], Meta(min_length=1)]
 
 
 class Parameters(Struct):
@@ -55,6 +53,10 @@ class InferenceRequest(Struct):
     inputs: Inputs
     parameters: Parameters | None = None
 
+    @property
+    def min_score(self) -> float | None:
+        return self.parameters.min_score if self.parameters else None
+
     def texts(self) -> list[Text]:
         return _texts(self.inputs if isinstance(self.inputs, list) else [self.inputs])
 
@@ -66,6 +68,7 @@ class PredictRequest(Struct):
     raw_scores: bool = False
     truncate: bool | None = None
     truncation_direction: Literal["Left", "Right", "left", "right"] = "Right"
+    min_score: ClassVar[None] = None  # this protocol has no such field
 
     @property
     def is_batch(self) -> bool:
@@ -84,7 +87,7 @@ class PredictRequest(Struct):
 class ExplainRequest(Struct):
     """`inputs` is a text, or a pair as {"text", "text_pair"}. Without `label`, the likeliest is explained."""
 
-    inputs: Annotated[str | Pair, Meta(examples=["The parcel arrived broken"])]
+    inputs: str | Pair
     label: str | None = None
 
     def texts(self) -> list[Text]:

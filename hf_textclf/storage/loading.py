@@ -90,6 +90,10 @@ class SavedModel:
         state.pop("backend", None)  # a pickled Tokenizer forgets encode_special_tokens
         return state
 
+    @property
+    def weights_checksum(self) -> str:
+        return self._checksum
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the weights, config and tokenizer: the cache key of anything derived from them."""

@@ -1,41 +1,33 @@
-import socket
-import threading
+import json
+import shutil
 
 import pytest
-import uvicorn
+from calling import running
 from samples import QUICK, reviews
 
 from hf_textclf import Predictor, TextClassifier
+from hf_textclf.serving.answers import Answers
 from hf_textclf.serving.app import create_app
-from hf_textclf.serving.running import UVICORN_OPTIONS
+from hf_textclf.serving.slot import Slot
 
 
 @pytest.fixture(scope="session")
 def _server():
-    """One real server on loopback, in a thread. Yields its address, and a dict whose "app" answers."""
+    """The address of one real server, and a dict whose "app" answers."""
     current = {}
-
-    async def app(scope, receive, send):
-        await current["app"](scope, receive, send)
-
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **UVICORN_OPTIONS))
-    listening = socket.create_server(("127.0.0.1", 0))
-    thread = threading.Thread(target=server.run, args=([listening],))
-    address = f"http://127.0.0.1:{listening.getsockname()[1]}"
-    thread.start()
-    yield address, current
-    server.should_exit = True
-    thread.join()
+    with running(current) as address:
+        yield address, current
 
 
 @pytest.fixture
 def served(_server, trained, monkeypatch):
-    """served(predictor, api_key) puts a new application on the server, and returns its address."""
+    """served(predictor, …) puts a new application on the server, and returns its address."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     address, current = _server
 
-    def start(predictor=None, api_key=None):
-        current["app"] = create_app(predictor or Predictor.from_pretrained(trained()), "reviews", api_key)
+    def start(predictor=None, api_key=None, name="reviews", hosts=None):
+        slot = Slot(Answers(predictor or Predictor.from_pretrained(trained()), name))
+        current["app"] = create_app(slot, api_key, hosts)
         return address
 
     return start
@@ -44,6 +36,18 @@ def served(_server, trained, monkeypatch):
 @pytest.fixture
 def url(served):
     return served()
+
+
+@pytest.fixture
+def renamed(trained, tmp_path):
+    """renamed(name) is the small model, with that name for the label apple."""
+
+    def predictor(name, **overrides):
+        config = shutil.copytree(trained(), tmp_path / "renamed", dirs_exist_ok=True) / "config.json"
+        config.write_text(config.read_text("utf-8").replace('"apple"', json.dumps(name)), "utf-8")
+        return Predictor.from_pretrained(config.parent, **overrides)
+
+    return predictor
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from hf_textclf.serving.hosts import HostGuard
 
 LOOPBACK, NETWORK = HostGuard(), HostGuard("0.0.0.0")
 PROXIED = HostGuard("127.0.0.1", ["Models.example.com", "*.team.example"])
+SHARED = HostGuard("0.0.0.0", cors_origins=["HTTPS://App.example:443/", "http://localhost:3000"])
 NAMED = HostGuard("::", ["models.example.com"])
 
 
@@ -38,6 +39,11 @@ NAMED = HostGuard("::", ["models.example.com"])
         (NAMED, "models.example.com", None, True),
         (NAMED, "192.0.2.7:8000", None, True),
         (NAMED, "other.example", None, False),
+        (SHARED, "models.example.com", "https://app.example", True),
+        (SHARED, "127.0.0.1:8000", "http://localhost:3000", True),
+        (SHARED, "127.0.0.1:8000", "http://localhost:3001", False),
+        (SHARED, "127.0.0.1:8000", "http://app.example", False),
+        (SHARED, "127.0.0.1:8000", "https://app.example.other.example", False),
     ],
 )
 def test_who_is_answered(guard, host, origin, answered):
@@ -57,3 +63,9 @@ def test_every_route_is_guarded_by_default(url):
 def test_an_address_in_place_of_a_name_is_an_error(name):
     with pytest.raises(UserError, match="no scheme, port or path"):
         HostGuard(allowed=[name])
+
+
+@pytest.mark.parametrize("origin", ["app.example", "https://app.example/page", "https://*.example", "*", "null", ""])
+def test_a_cors_origin_is_one_site(origin):
+    with pytest.raises(UserError, match="not one site"):
+        HostGuard(cors_origins=[origin])

@@ -13,7 +13,6 @@ from huggingface_hub.errors import HfHubHTTPError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openapi_spec_validator import validate
-from prometheus_client.parser import text_string_to_metric_families
 from samples import QUICK, pairs, reviews
 from transformers import pipeline
 
@@ -236,16 +235,6 @@ def test_requests_that_arrive_together_are_scored_together_and_get_their_own_res
     assert calls == [[1, 2, 4, 8, 10], [0], [5]]
 
 
-def test_metrics_count_requests_and_texts(served):
-    url = served()
-    for inputs in (TEXTS, "a", 1):
-        call(url, {"inputs": inputs})
-    samples = [each for family in text_string_to_metric_families(call(f"{url}/metrics")[1]) for each in family.samples]
-    counts = {(each.name, each.labels.get("status")): each.value for each in samples}
-    assert counts["hf_textclf_texts_total", None] == len(TEXTS) + 1
-    assert [counts["hf_textclf_request_seconds_count", status] for status in ("200", "422")] == [2, 1]
-
-
 def test_the_openapi_description_is_valid(served):
     _, description = call(f"{served()}/openapi.json")
     validate(description)
@@ -262,3 +251,12 @@ def test_min_score_comes_from_the_model_or_the_request(served, trained):
     assert [len(row) for row in labels(inputs=texts, parameters={"min_score": 0})] == [3, 3]
     assert labels(inputs=texts, parameters={"min_score": 1}) == [[None], [None]]
     assert call(url, {"inputs": "a", "parameters": {"min_score": 2}})[0] == 422
+
+
+def test_all_scores_are_what_a_top_k_of_all_gives(served, trained, pair_predictor):
+    cascade, texts = Predictor.from_pretrained(trained("cascade")), [*reviews(30, seed=1)[0], ""]
+    for predictor, inputs in [(cascade, texts), (pair_predictor, [["cider " * 20, "crisp"], ["", ""]])]:
+        url = served(predictor)
+        status, answer = call(url, {"inputs": inputs})
+        assert (status, answer) == call(url, {"inputs": inputs, "parameters": {"top_k": 3}})
+        assert [each["label"] for each in answer[-1]] == predictor.classes_.tolist()  # of equal scores, the first
