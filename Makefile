@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: test engines installs lowest demo format
 
-# The tests of Spark, Ray and the server's pages are skipped if those engines, Java or Chromium are missing.
+# The tests of Spark, Ray, the recipes and the server's pages are skipped if their tools, Java or Chromium are missing.
 test: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -12,7 +12,8 @@ test: .venv/installed
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 engines: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[ray,spark]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[ray,recipes,spark]"
+	npm install --silent --no-package-lock --ignore-scripts --prefix tests/javascript
 
 installs:
 	PYTHON=$(PYTHON) .ci/install newest

@@ -1,10 +1,14 @@
 """A model as a Spark column function."""
 
 import os
+import pickle
+import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache, partial
+from pathlib import Path
 
 import pyarrow as pa
+import xxhash
 from pyspark.sql import Column, SparkSession
 from pyspark.sql.functions import arrow_udf, col
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -19,7 +23,7 @@ def classify(
     min_score: float | None = None,
     defer: float | None = None,
 ) -> Callable[..., Column]:
-    """Make a Spark column function of a model, which is read on the driver and broadcast to the workers.
+    """Make a Spark column function of a model, which is read here and sent to the executors once for each session.
 
     Args:
         model: A model's folder or Hub id, or a Predictor.
@@ -43,17 +47,38 @@ def classify(
         return scorer.score(texts).table(top_k, min_score)
 
     schema = from_arrow_schema(results(predictor, [pa.array([""])] * len(names)).schema)
-    shared = cache(lambda context: context.broadcast(predictor))
+    sent = cache(partial(_send, predictor))
 
     def column_function(*texts: Column | str) -> Column:
         if len(texts) != len(names):
             raise UserError(f"This model reads {' and '.join(names)}, but was given {len(texts)} columns.")
-        broadcast = shared(SparkSession.active().sparkContext)
+        received = sent(SparkSession.active())
 
         @arrow_udf(schema)  # type: ignore[call-overload]
         def prediction(*columns: pa.Array) -> pa.Array:
-            return results(broadcast.value, list(columns)).to_struct_array().combine_chunks()
+            return results(received(), list(columns)).to_struct_array().combine_chunks()
 
         return prediction(*((col(each) if isinstance(each, str) else each).cast("string") for each in texts))
 
     return column_function
+
+
+def _send(predictor: Predictor, session: SparkSession) -> Callable[[], Predictor]:
+    """Send the model to the executors, and return the function with which they get it."""
+    if hasattr(session, "sparkContext"):
+        broadcast = session.sparkContext.broadcast(predictor)
+        return lambda: broadcast.value
+    # Spark Connect has no broadcasts. Inside the function, the model would be sent again with every query.
+    content = pickle.dumps(predictor)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"hf-textclf-{xxhash.xxh3_128_hexdigest(content)}.pickle")
+        path.write_bytes(content)
+        session.addArtifact(str(path), file=True)
+    return partial(_from_artifact, path.name)
+
+
+@lru_cache(maxsize=8)
+def _from_artifact(name: str) -> Predictor:
+    from pyspark import SparkFiles  # a client of Spark Connect may lack it
+
+    return pickle.loads(Path(SparkFiles.get(name)).read_bytes())

@@ -1,10 +1,12 @@
 import logging
 import os
+import shutil
 
 # Set before torch and the Hub client are imported. Tests run side by side, and never use the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
@@ -34,6 +36,14 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def reviews_csv(tmp_path):
     return write_csv(tmp_path / "reviews.csv", *reviews())
+
+
+@pytest.fixture
+def users_folder(trained, tmp_path, monkeypatch):
+    """A working folder with the model and the file that the manual's examples name."""
+    shutil.copytree(trained(), tmp_path / "my-model")
+    write_csv(tmp_path / "reviews.csv", *reviews(30))
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

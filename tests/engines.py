@@ -1,4 +1,4 @@
-"""For the tests of docs/deploying.md: Spark and Ray on this machine alone, and programs that it may lack."""
+"""For the manual's tests: Spark and Ray on this machine alone, and programs that it may lack."""
 
 import os
 import re
@@ -13,25 +13,30 @@ from unittest.mock import patch
 import pytest
 
 
-def need(modules=(), programs=()):
+def need(modules=(), programs=(), folders=()):
     """Skips the test if any is missing. CI has installed them all, so there it fails."""
     missing = [name for name in modules if not find_spec(name)] + [name for name in programs if not shutil.which(name)]
+    missing += [str(folder) for folder in folders if not folder.is_dir()]
     if missing:
         (pytest.fail if os.environ.get("HF_TEXTCLF_SKIP_NOTHING") else pytest.skip)(f"needs {', '.join(missing)}")
 
 
-def documented(test):
-    """The code blocks of docs/deploying.md that are marked as run by this test file."""
-    page = (Path(__file__).parents[1] / "docs" / "deploying.md").read_text("utf-8")
+def documented(test, page="deploying.md"):
+    """The code blocks of a page that are marked as run by this test file."""
+    page = (Path(__file__).parents[1] / "docs" / page).read_text("utf-8")
     return re.findall(rf"<!-- tested in {test} -->\n```\w+\n(.*?)```", page, re.DOTALL)
 
 
 @contextmanager
-def local_spark(cores):
+def local_spark(cores, connect_port=None):
+    """With a port, it is a server of Spark Connect too."""
     from pyspark.sql import SparkSession
 
     settings = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost", "PYSPARK_PYTHON": sys.executable}
     options = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    if connect_port:
+        options["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
+        options |= {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": connect_port}
     with (
         patch.dict(os.environ, settings),
         SparkSession.builder.master(f"local[{cores}]").config(map=options).getOrCreate() as session,

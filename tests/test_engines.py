@@ -1,13 +1,18 @@
 """Spark, Ray Data and datasets.map give what `predict` gives, on the real engines."""
 
+import json
 import operator
+import os
 import shutil
+import socket
+import subprocess
+import sys
 import tempfile
 
 import datasets
 import pytest
 from engines import documented, local_ray, local_spark, need
-from samples import QUICK, pairs, reviews, write_csv
+from samples import QUICK, pairs, reviews
 
 from hf_textclf import Predictor, TextClassifier, UserError
 
@@ -24,11 +29,10 @@ def expected_rows(predictor, texts=TEXTS, top_k=None):
     ]
 
 
-@pytest.fixture
-def users_folder(trained, tmp_path, monkeypatch):
-    shutil.copytree(trained(), tmp_path / "my-model")
-    write_csv(tmp_path / "reviews.csv", *reviews(30))
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def connect_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class LeavesAMark:
@@ -54,9 +58,9 @@ class Counted:
 @pytest.mark.xdist_group("spark")
 class TestSpark:
     @pytest.fixture(scope="class")
-    def spark(self):
+    def spark(self, connect_port):
         need(["pyspark"], ["java"])
-        with local_spark(1) as session:
+        with local_spark(1, connect_port) as session:
             yield session
 
     @pytest.fixture
@@ -102,6 +106,27 @@ class TestSpark:
         names = {}
         exec(documented("tests/test_engines.py")[0].replace("reviews.csv", str(tmp_path / "reviews.csv")), names)
         assert [row.prediction.label for row in names["labelled"].collect()] == reviews(30)[1]
+
+    def test_the_documented_example_and_a_second_model_over_spark_connect(
+        self, spark, connect_port, users_folder, trained, tmp_path
+    ):
+        need(["grpc_status", "zstandard"])
+        client = documented("tests/test_engines.py")[0].replace("reviews.csv", str(tmp_path / "reviews.csv"))
+        client += f"""
+import json, shutil
+assert "connect" in type(spark).__module__
+columns = classify("my-model")("text"), classify({str(trained("cascade"))!r}, top_k=2)("text")
+shutil.rmtree("my-model")
+rows = spark.createDataFrame([[text] for text in {TEXTS!r}], "text string").coalesce(1).select(*columns).collect()
+print(json.dumps([[row[column].asDict() for row in rows] for column in (0, 1)]))
+"""
+        environment = os.environ | {"SPARK_REMOTE": f"sc://127.0.0.1:{connect_port}", "no_proxy": "127.0.0.1"}
+        printed = subprocess.check_output([sys.executable, "-c", client], env=environment, text=True)
+        assert "zebra" in printed.splitlines()[3]  # the first row that the example shows
+        assert json.loads(printed.splitlines()[-1]) == [
+            expected_rows(Predictor.from_pretrained(trained())),
+            expected_rows(Predictor.from_pretrained(trained("cascade")), top_k=2),
+        ]
 
 
 @pytest.mark.xdist_group("ray")

@@ -11,7 +11,11 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-EXTRAS = {name: each for name, each in PROJECT["optional-dependencies"].items() if name not in ("benchmarks", "dev")}
+EXTRAS = {
+    name: each
+    for name, each in PROJECT["optional-dependencies"].items()
+    if name not in ("benchmarks", "dev", "recipes")
+}
 
 
 def names(requirements):

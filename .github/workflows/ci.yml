@@ -27,5 +27,5 @@ jobs:
         with:
           distribution: temurin
           java-version: "17"
-      # The runner comes with Chromium, ChromeDriver and curl.
+      # The runner comes with Chromium, ChromeDriver, Node.js and curl.
       - run: make ${{ matrix.targets }}

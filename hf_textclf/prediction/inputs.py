@@ -1,6 +1,8 @@
 """Picks a model's input columns from what a caller passes, and adds the predictions as new columns."""
 
+import sys
 from collections.abc import Mapping
+from importlib.util import find_spec
 from numbers import Number
 from typing import Any
 
@@ -82,6 +84,11 @@ def beside(batch: Any, predictions: Predictions, top_k: int | None = None, min_s
         for name, column in zip(free_names(ours.column_names, batch.column_names), ours.columns, strict=True):
             batch = batch.append_column(name, column)
         return batch
+    if (polars := sys.modules.get("polars")) and isinstance(batch, polars.DataFrame):
+        results = predictions.table if find_spec("pyarrow") else predictions.columns  # the small install has none
+        frame = polars.DataFrame(results(top_k, min_score))
+        frame.columns = free_names(frame.columns, batch.columns)
+        return batch.hstack(frame)
     table = as_table(batch)
     theirs = {} if 0 in table else dict(table)
     columns = predictions.columns(top_k, min_score)

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from hf_textclf import UserError
+from hf_textclf import Predictor, UserError
 from hf_textclf.prediction.inputs import beside, sides_of
 from hf_textclf.prediction.predictions import Predictions
 from hf_textclf.text.columns import parts, to_utf8
@@ -124,3 +124,14 @@ def test_datasets_map_where_the_first_batch_gets_no_label(problem_type, field, e
 
     rows = datasets.Dataset.from_dict({"text": ["unsure", "sure"]})
     assert rows.map(predict, batched=True, batch_size=1, writer_batch_size=1)[f"predicted_{field}"][:] == expected
+
+
+@pytest.mark.parametrize("has_pyarrow", [True, False])
+def test_a_polars_frame_stays_one(has_pyarrow, trained, monkeypatch):
+    monkeypatch.setattr("hf_textclf.prediction.inputs.find_spec", lambda name: has_pyarrow)
+    predictor, texts = Predictor.from_pretrained(trained()), ["crisp cider", None, "😀"]
+    frame = pl.DataFrame({"text": texts, "predicted_label": [1, 2, 3]})
+    labelled = predictor(frame, top_k=2, min_score=0.6)
+    assert labelled[:, :2].equals(frame) and frame.width == 2
+    assert labelled["predicted_label_2"].to_list() == ["apple", None, None]
+    assert labelled["predicted_labels"].list.len().to_list() == [2, 2, 2]
