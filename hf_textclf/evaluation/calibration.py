@@ -21,6 +21,7 @@ _POSITIVES_FOR_OWN_THRESHOLD = 5
 _MICRO_F1_WEIGHT = 0.3
 _THRESHOLDS = np.linspace(0.02, 0.9, 89)
 _PARTS = 5
+_MOST_LOGITS, _ENOUGH_ROWS_FOR_WEIGHTS = 2**21, 1000
 _WEAK_SHARE, _ROWS_FOR_A_WEAK_LEAD = 0.03, 100
 
 
@@ -47,12 +48,18 @@ class HeldOutLogits(NamedTuple):
         """Fit the config's calibration to these rows."""
         if not self.readable.any():
             return
-        readable = self.select(self.readable)
+        rows = np.flatnonzero(self.readable)
+        readable = self.select(rows[affordable_rows(len(rows), self.logits.shape[1], _ENOUGH_ROWS_FOR_WEIGHTS)])
         config.path_weights = fit_path_weights(readable.paths, readable.targets, config)
         if config.problem_type == SINGLE and config.token_evidence:
             config.weak_lead = fit_weak_lead(readable.paths @ np.array(config.path_weights))
         if config.problem_type == MULTI:
             config.label_thresholds = fit_thresholds(self.predictions(config).probabilities, self.targets > 0.5)
+
+
+def affordable_rows(rows: int, labels: int, enough: int) -> np.ndarray:
+    """All the rows, unless their logits are too many to hold several times over. Then a sample of at least `enough`."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[: max(enough, _MOST_LOGITS // labels)])
 
 
 def usual_path_weights(config: TextClfConfig) -> list[float]:
@@ -117,11 +124,14 @@ def fit_weak_lead(logits: np.ndarray) -> float | None:
 
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> list[float]:
     """Each label's best threshold for F1, drawn towards the best common one as far as its positives are few."""
-    positives = truth.sum(0)
-    hits = np.stack(
-        [((probabilities >= threshold) & truth).sum(0) for threshold in _THRESHOLDS]
-    )  # [thresholds, labels]
-    sizes = positives + np.stack([(probabilities >= threshold).sum(0) for threshold in _THRESHOLDS])
+    positives, (rows, labels) = truth.sum(0), np.nonzero(probabilities >= _THRESHOLDS[0])
+    cells = (np.searchsorted(_THRESHOLDS, probabilities[rows, labels], "right") - 1) * truth.shape[1] + labels
+
+    def at_or_above(found: np.ndarray) -> np.ndarray:
+        counts = np.bincount(found, minlength=len(_THRESHOLDS) * truth.shape[1]).reshape(len(_THRESHOLDS), -1)
+        return counts[::-1].cumsum(0)[::-1]  # [thresholds, labels]
+
+    hits, sizes = at_or_above(cells[truth[rows, labels]]), positives + at_or_above(cells)
     # The last column is micro F1, which also counts false alarms for labels that these rows happen to lack.
     f1 = 2 * np.column_stack([hits, hits.sum(1)]) / np.column_stack([sizes, sizes.sum(1)]).clip(1)
     # Smoothing finds the middle of a plateau rather than a lucky spike.

@@ -38,11 +38,13 @@ class Examples(torch.utils.data.Dataset):
     def __len__(self) -> int:
         return len(self.ids)
 
+    def dense_targets(self, rows: np.ndarray) -> np.ndarray:
+        return self.targets[rows].toarray() if issparse(self.targets) else self.targets[rows]
+
     def __getitems__(self, batch: Batch) -> dict[str, Any]:
         """The model's inputs for a whole batch, which DataLoader prefers to a row at a time."""
         rows = batch.rows[batch.own]
-        targets = self.targets[rows].toarray() if issparse(self.targets) else self.targets[rows]
-        arrays = self.texts(batch.rows).padded(batch.own) | {"labels": targets}
+        arrays = self.texts(batch.rows).padded(batch.own) | {"labels": self.dense_targets(rows)}
         if self.weights is not None:
             arrays["sample_weight"] = self.weights[rows]
         return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -59,7 +59,7 @@ def fit(
         examples = augmented(examples, inputs, model, plan.model.encoder, plan.seed, fresh_vectors)
     validation = None
     if held_out := plan.rows.validation:
-        validation = Examples(plan.model.encoder.encode_all(held_out.inputs), plan.labels.encode(held_out))
+        validation = Examples(plan.model.encoder.encode_all(held_out.inputs), plan.labels.encode(held_out, sparse=True))
     with tempfile.TemporaryDirectory() as scratch:
         folder = checkpoints.folder if checkpoints else RunFolder(scratch)
         trainer = TextClfTrainer(

@@ -1,22 +1,24 @@
 """Calibrates and scores a fitted model, on rows that it neither trained on nor was calibrated on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from transformers import TrainerCallback
 
 from hf_textclf.data.labelled import LabelledData
-from hf_textclf.evaluation.calibration import HeldOutLogits, cross_fitted_predictions
+from hf_textclf.evaluation.calibration import HeldOutLogits, affordable_rows, cross_fitted_predictions
 from hf_textclf.evaluation.cascade import CascadeLogits
 from hf_textclf.evaluation.folds import Fold, out_of_fold, scored_rows
 from hf_textclf.evaluation.intervals import clusters_of, intervals
 from hf_textclf.evaluation.outcomes import Outcomes
 from hf_textclf.evaluation.withholding import at_min_score, best_scores, min_score_for
 from hf_textclf.models.classification import TextClfForSequenceClassification
+from hf_textclf.prediction.predictions import Predictions
 from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.storage.summary import CROSS_VALIDATION, HELD_OUT
@@ -27,6 +29,8 @@ from hf_textclf.training.plan import Plan
 from hf_textclf.training.planning.withholding import Withholding
 
 logger = logging.getLogger(__name__)
+
+_ENOUGH_ROWS_TO_CALIBRATE = 5000
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,17 @@ def calibrate_and_score(
     model.config.min_score = plan.withholding.min_score  # so that the outcomes keep every score which reaches it
     if rows.validation or rows.folds:
         data = rows.validation or rows.train.select(scored_rows(rows.folds))
-        stages = cross_validate(plan, rows.folds, callbacks) if rows.folds else held_out_logits(model, plan, data)
+        if rows.folds:
+            sample, stages = np.arange(len(data)), cross_validate(plan, rows.folds, callbacks)
+        else:
+            sample = affordable_rows(len(data), len(plan.labels.names), _ENOUGH_ROWS_TO_CALIBRATE)
+            stages = held_out_logits(model, plan, data.select(sample))
         logits = CascadeLogits(stages[0], stages[1], plan.cascade.defer) if plan.cascade else stages[0]
-        splits["validation"] = _calibrated(model, plan, data, logits)
+        order, predictions = _calibrate(model, plan, logits)
 
     predictor = Predictor.from_model(model, plan.model.tokenizer, follow=False)
+    if logits:
+        splits["validation"] = _validation_split(predictor, plan, data, sample[order], predictions)
     if rows.test:
         splits["test"] = ScoredSplit(rows.test, Outcomes.of(predictor, rows.test, probabilities=bool(plan.metric)))
     for name, split in splits.items():
@@ -101,18 +111,29 @@ def cross_validate(plan: Plan, folds: Sequence[Fold], callbacks: Sequence[Traine
     return [HeldOutLogits(*arrays[start : start + size]) for start in range(0, len(arrays), size)]
 
 
-def _calibrated(
-    model: TextClfForSequenceClassification, plan: Plan, data: LabelledData, logits: HeldOutLogits | CascadeLogits
-) -> ScoredSplit:
-    """Calibrate the model on all the rows, but score each row with a calibration fitted on the other rows."""
+def _calibrate(
+    model: TextClfForSequenceClassification, plan: Plan, logits: HeldOutLogits | CascadeLogits
+) -> tuple[np.ndarray, list[Predictions]]:
+    """Calibrate the model on all the rows. Returns their `cross_fitted_predictions`, which that does not flatter."""
     if not plan.calibrate:
         if isinstance(logits, CascadeLogits):
             logits.choose_share(model.config)
-        predictions = [logits.predictions(model.config)]
-        return ScoredSplit(data, Outcomes.gathered(plan.labels, logits.targets, predictions, probabilities=True))
-    order, predictions = cross_fitted_predictions(model.config, logits)
+        return np.arange(len(logits.targets)), [logits.predictions(model.config)]
+    cross_fitted = cross_fitted_predictions(model.config, logits)
     logits.calibrate(model.config)
-    outcomes = Outcomes.gathered(plan.labels, logits.targets[order], predictions, probabilities=True)
+    return cross_fitted
+
+
+def _validation_split(
+    predictor: Predictor, plan: Plan, data: LabelledData, done: np.ndarray, predictions: Iterable[Predictions]
+) -> ScoredSplit:
+    """`predictions` are those of the rows `done`. The finished model scores the rest."""
+    if len(rest := np.setdiff1d(np.arange(len(data)), done)):
+        predictions = chain(predictions, predictor.stream(data.select(rest).inputs))
+    order = np.append(done, rest)
+    # With every class's score, the report finds wrong labels better.
+    keep = bool(plan.metric) or (plan.labels.problem_type == "single" and not len(rest))
+    outcomes = Outcomes.gathered(plan.labels, plan.labels.encode(data, sparse=True)[order], predictions, keep)
     return ScoredSplit(data, outcomes.select(np.argsort(order)))
 
 

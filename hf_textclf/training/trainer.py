@@ -20,6 +20,7 @@ from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.models.embedding import EMBEDDING_STD
 from hf_textclf.models.loss import classification_loss
 from hf_textclf.prediction.predictions import Predictions, label_space
+from hf_textclf.prediction.predictor import MAX_LOGITS_AT_ONCE
 from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.progress import Progress
 from hf_textclf.training.batches import Examples, LengthSampler
@@ -140,12 +141,19 @@ class TextClfTrainer(Trainer):
 
     def _figures(self, examples: Examples) -> dict[str, float]:
         """The scores on some examples, with the one that matters most first."""
-        config = self.classifier.config
-        _, logits, readable = path_logits(self.classifier, examples.ids)
-        predictions = [Predictions(logits, readable, config)]
-        outcomes = Outcomes.gathered(label_space(config), examples.targets, predictions, bool(self.metric))
-        loss = classification_loss(torch.from_numpy(logits), torch.from_numpy(examples.targets), config, training=False)
-        return outcomes.main_figures() | (self.metric.figures(outcomes) if self.metric else {}) | {"loss": float(loss)}
+        config, losses = self.classifier.config, []
+
+        def scored(rows: np.ndarray) -> Predictions:
+            _, logits, readable = path_logits(self.classifier, examples.ids.take(rows))
+            targets = torch.from_numpy(examples.dense_targets(rows))
+            losses.append(len(rows) * float(classification_loss(torch.from_numpy(logits), targets, config, False)))
+            return Predictions(logits, readable, config)
+
+        step = MAX_LOGITS_AT_ONCE // config.num_labels
+        parts = map(scored, np.split(np.arange(len(examples)), range(step, len(examples), step)))
+        outcomes = Outcomes.gathered(label_space(config), examples.targets, parts, bool(self.metric))
+        named = self.metric.figures(outcomes) if self.metric else {}
+        return outcomes.main_figures() | named | {"loss": sum(losses) / len(examples)}
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         return 0  # the stock estimate is for transformers, and walks every parameter at every step

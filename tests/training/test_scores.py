@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from samples import QUICK, reviews, write_csv
+from samples import QUICK, pairs, reviews, write_csv
 
 from hf_textclf import TextClassifier, TextCNNConfig
 from hf_textclf.evaluation.calibration import HeldOutLogits, cross_fitted_predictions
@@ -48,6 +48,16 @@ def test_small_data_is_cross_validated_and_then_fitted_whole():
     assert (summary.rows, facts["method"]) == ({"train": 40, "validation": 40}, "cross-validation")
     low, high = facts["intervals"]["accuracy"]
     assert low < 0.5 < high
+
+
+@pytest.mark.parametrize("data", [reviews, pairs])
+def test_validation_rows_beyond_those_that_calibrate_are_scored_too(data, monkeypatch):
+    monkeypatch.setattr("hf_textclf.evaluation.calibration._MOST_LOGITS", 1)
+    monkeypatch.setattr("hf_textclf.training.score._ENOUGH_ROWS_TO_CALIBRATE", 25)
+    monkeypatch.setattr("hf_textclf.training.trainer.MAX_LOGITS_AT_ONCE", 50)
+    summary = TextClassifier(**QUICK | {"validation_fraction": 0.3}).fit(*data(200, 0)).summary_
+    assert summary.scores["validation"]["rows"] == summary.rows["validation"] > 50
+    assert min(summary.metrics["validation"]["macro_f1"], summary.history[-1]["eval_macro_f1"]) > 0.8
 
 
 def test_two_rows_still_train():
