@@ -12,6 +12,7 @@ import psutil
 from hf_textclf.cli.parser import DATA_HELP, positive
 from hf_textclf.cli.settings import add_settings, given_settings
 from hf_textclf.data.loading import Splits
+from hf_textclf.data.messages import counted
 from hf_textclf.errors import UserError, one_line
 from hf_textclf.evaluation.figures import all_figures
 from hf_textclf.evaluation.report import REPORT_NAME, write_report
@@ -121,7 +122,7 @@ def print_summary(trained: Trained, output: Path) -> None:
     megabytes = (output / "model.safetensors").stat().st_size / 1e6
     print(f"Saved {config.architectures[0]} ({megabytes:.1f} MB) in {output}")
     print(f"  embeddings  {config.embedding_source}, {config.embedding_mode}")
-    print(f"  training    {summary.rows['train']:,} rows, {summary.epochs} epochs, {summary.seconds:.0f} s")
+    print(f"  training    {summary.rows['train']:,} rows, {counted(summary.epochs, 'epoch')}, {summary.seconds:.0f} s")
     if summary.labelled_by:
         print(f"  labels      it learnt from model-labelled text, which {summary.labelled_by} labelled from --labels")
         if not summary.scores:
@@ -157,6 +158,10 @@ def _score_lines(metrics: dict[str, float], facts: dict[str, Any]) -> Iterator[s
             yield f"{facts['rows']:,} rows, {score}{method}"
         elif name != "micro_f1" or value != metrics["accuracy"]:  # with one label a row, the two are the same
             yield score
+    if old := facts.get("starting_model"):
+        name, lacked = next(iter(metrics)), old["rows_of_new_labels"]
+        new = f", {lacked:,} of which have a label that it lacks" if lacked else ""
+        yield f"the starting model has {name} {old[name]:.4f} on these rows{new}"
     if step := facts.get("withholding"):
         yield f"min_score {step['min_score']:g}: {withholding_text(step)}"
     if facts["seen_rows"]:

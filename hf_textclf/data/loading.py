@@ -10,7 +10,7 @@ import pyarrow as pa
 from hf_textclf.data.columns import NoLabelsError
 from hf_textclf.data.label_cells import id_error
 from hf_textclf.data.labelled import LabelledData, from_table
-from hf_textclf.data.labels import label_name, likely_typos
+from hf_textclf.data.labels import LabelSpace, label_name, likely_typos
 from hf_textclf.data.messages import listed, listed_quoted, quoted
 from hf_textclf.data.options import MAX_LABELS, ReadOptions
 from hf_textclf.data.records import Records
@@ -23,7 +23,7 @@ from hf_textclf.errors import UserError
 logger = logging.getLogger(__name__)
 
 _DEFAULTS = ReadOptions()
-_FEWEST_ROWS_TO_TELL_IDS = 10
+_FEWEST_ROWS_TO_TELL_IDS, _ROWS_OF_A_KNOWN_LABEL = 10, 100
 
 
 class Splits(NamedTuple):
@@ -108,22 +108,28 @@ def load_texts(source: Any, options: ReadOptions = _DEFAULTS) -> pa.ChunkedArray
     return stored if stored.num_columns > 1 else stored["text"]
 
 
-def check_trainable(data: LabelledData) -> None:
-    """Refuse labels that nothing can be learnt from, and warn of likely typos."""
+def check_trainable(data: LabelledData, known: LabelSpace | None = None) -> None:
+    """Refuse labels that nothing can be learnt from, and warn of likely typos.
+
+    The `known` labels, of a model that the data updates, count as having many rows.
+    """
     column = f"{listed_quoted(data.reading.label_columns)} of {data.name}"
     if data.problem_type == "regression":
-        if len(data.labels.unique()) < 2:
+        if len(data.labels.unique()) < 2 and not known:
             raise UserError(f"Column {column} has one value only. Add other rows, or change --label-column.")
         return
-    counts = data.label_counts
+    counts = own = data.label_counts
+    if known:
+        own = {name: own[name] for name, position in zip(own, known.find(own), strict=True) if position is None}
+        counts = dict.fromkeys(known.names, _ROWS_OF_A_KNOWN_LABEL) | own
     if data.problem_type == "single":
         if len(counts) < 2:
             raise UserError(
                 f"Column {column} has one class only, {quoted(next(iter(counts), ''))}. "
                 "Add rows of another class, or change --label-column."
             )
-        if len(data) >= _FEWEST_ROWS_TO_TELL_IDS and len(counts) > 0.9 * len(data):
-            raise id_error(column, f"{len(counts):,} values in {len(data):,} rows")
+        if len(data) >= _FEWEST_ROWS_TO_TELL_IDS and len(own) > 0.9 * len(data):
+            raise id_error(column, f"{len(own):,} values in {len(data):,} rows")
     elif len(counts) < 2 and sum(counts.values()) in (0, len(data)):
         raise UserError(f"Every row has the same labels in {column}. Add other rows, or change --label-column.")
     if len(counts) > MAX_LABELS:

@@ -19,6 +19,10 @@ def trained_texts(data: LabelledData, parent: Summary | None) -> str:
     return base64.b64encode(np.union1d(_row_hashes(data), _stored_hashes(parent)).tobytes()).decode()
 
 
+def count_trained_texts(summary: Summary) -> int:
+    return len(_stored_hashes(summary))
+
+
 def _row_hashes(data: LabelledData) -> np.ndarray:
     return data.text_keys.astype("<u4")
 

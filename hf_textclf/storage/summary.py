@@ -29,6 +29,7 @@ class Summary:
     columns: dict[str, Any] = field(default_factory=dict)  # the names of those trained on, and the label separator
     # By split, how far `metrics` can be trusted: rows (those scored), intervals (metric: [low, high]), seen_rows (left
     # out because their text is also in training), whole (the metrics with those rows), and what `score_origin` reads.
+    # With --from, starting_model has that model's metrics on the same rows, and how many are rows_of_new_labels.
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Of a cascade: `curve`, its validation score and speed at several values of `defer`. Of a model that the encoder
     # taught: `encoder_score`, if that is clearly above its own. Either comes with the name of its `metric`.

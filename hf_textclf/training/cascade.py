@@ -17,6 +17,7 @@ from hf_textclf.models.loss import SINGLE, classification_loss
 from hf_textclf.training.other_rows import with_other_rows
 from hf_textclf.training.plan import Plan
 from hf_textclf.training.planning.cascade import MOST_TOKENS, CascadePlan
+from hf_textclf.training.rehearsal import keep_cascade_calibration, with_made_up_features
 from hf_textclf.training.settings import config_keys
 from hf_textclf.training.weights import row_weights
 
@@ -40,6 +41,9 @@ def with_encoder_stage(
     pooled = plan.cascade.features.of(plan.cascade.features.ids_of(inputs))
     features = model.encoder.head.features(torch.from_numpy(pooled))
     _start_from_parent(model, plan)
+    if plan.rehearsal:
+        keep_cascade_calibration(model.config, plan.rehearsal.parent)
+        features, targets, weights = with_made_up_features(model, plan, rows, features, targets, weights)
     _fit_head(model.encoder, features, targets, weights, plan.cascade.inverse_penalty)
     return model.eval().to(plan.cascade.features.device)  # type: ignore[arg-type]
 

@@ -1,5 +1,6 @@
 """One fit: the planned model, trained on given rows. A run makes one for its model, and one for each fold."""
 
+import copy
 import logging
 import math
 import tempfile
@@ -25,6 +26,7 @@ from hf_textclf.training.cascade import with_encoder_stage
 from hf_textclf.training.length_offsets import fit_length_offsets
 from hf_textclf.training.other_rows import with_other_rows
 from hf_textclf.training.plan import Plan
+from hf_textclf.training.rehearsal import keep_statistics, with_made_up_texts
 from hf_textclf.training.run_folder import RunFolder
 from hf_textclf.training.trainer import TextClfTrainer
 from hf_textclf.training.weights import row_weights
@@ -53,6 +55,9 @@ def fit(
     """Train the planned model on `rows`, which are the plan's training rows or a fold's part of them."""
     inputs, examples, teacher = _examples(plan, rows)
     model = build(plan.model, examples, plan.seed, _real_texts(plan, rows))
+    if plan.rehearsal:
+        keep_statistics(model, plan.rehearsal.parent.model, examples.ids)
+        examples = with_made_up_texts(examples, plan.rehearsal, rows)
     steps = plan.schedule.epochs * len(examples) / plan.schedule.batch_size
     if model.config.text_augmentation and steps >= recipe.FEWEST_STEPS_TO_AUGMENT:
         fresh_vectors = isinstance(plan.model.start, Embeddings) and not plan.model.start.layers
@@ -78,7 +83,9 @@ def fit(
     if not all(weights.isfinite().all() for weights in model.parameters()):
         raise UserError("The weights became NaN. Lower learning_rate, and train again with --overwrite.")
     model.config.path_weights = list(plan.model.path_weights)
-    if plan.labels.problem_type == "multi" and model.head.evidence and not model.config.text_pairs:
+    if plan.rehearsal:
+        model.config.update(copy.deepcopy(plan.rehearsal.final_config))
+    elif plan.labels.problem_type == "multi" and model.head.evidence and not model.config.text_pairs:
         model.config.length_offsets = fit_length_offsets(model, examples, plan.seed)
     if plan.cascade:
         model = with_encoder_stage(model, plan, rows)

@@ -39,7 +39,7 @@ def build_model(
     if chosen.trainer:
         raise UserError(f"{min(chosen.trainer)} is not a setting of the model. Give it to your TrainingArguments.")
     data = from_lists(texts, labels, chosen.reading.problem_type)
-    plan = make_plan(Splits(data), replace(chosen, validation_fraction=0, teacher=None, augment=0))
+    plan = make_plan(Splits(data), replace(chosen, validation_fraction=0, teacher=None, augment=0, rehearse=False))
     rows, planned = plan.rows.train, plan.model
     ids = planned.encoder.encode_all(rows.inputs).cut(recipe.training_length(planned.config))
     model = build(planned, Examples(ids, plan.labels.encode(rows, sparse=True)), plan.seed)

@@ -21,6 +21,7 @@ from hf_textclf.training.planning.encoder import EncoderChoice, choose_encoder, 
 from hf_textclf.training.planning.fingerprint import fingerprint
 from hf_textclf.training.planning.model import ModelPlan, choose_model, warn_of_unknown_tokens
 from hf_textclf.training.planning.parent import Parent, choose_labels, load_parent, with_parent_problem_type
+from hf_textclf.training.planning.rehearsal import Rehearsal, choose_rehearsal
 from hf_textclf.training.planning.rows import Rows, choose_rows
 from hf_textclf.training.planning.schedule import Schedule, choose_schedule
 from hf_textclf.training.planning.teaching import Teaching, choose_teaching, reason_to_teach
@@ -38,6 +39,7 @@ class Plan:
     encoder: EncoderChoice | None
     parent: Parent | None
     teaching: Teaching | None
+    rehearsal: Rehearsal | None
     model: ModelPlan  # of a cascade, its first stage
     cascade: CascadePlan | None
     schedule: Schedule
@@ -59,6 +61,7 @@ class Plan:
             "model": self.model.describe(),
             "cascade": self.cascade and self.cascade.describe(),
             "teacher": self.teaching.describe() if self.teaching else "none",
+            "rehearsal": self.rehearsal and self.rehearsal.describe(),
             "schedule": self.schedule.describe(),
             "no label": self.withholding.describe(),
         }
@@ -74,7 +77,7 @@ def make_plan(data: Splits, settings: Settings) -> Plan:
     check_arguments(settings)
     parent = load_parent(settings, data.train)
     labelled, other = separate_other_rows(with_parent_problem_type(data, settings, parent), settings)
-    labelled, descriptions = choose_classes(labelled, settings)
+    labelled, descriptions = choose_classes(labelled, parent, settings)
     labels = choose_labels(labelled.train, parent)
     rows = choose_rows(labelled, settings, parent, descriptions)
     _check_targets(rows, labels, settings)
@@ -92,6 +95,7 @@ def make_plan(data: Splits, settings: Settings) -> Plan:
     inputs = teaching.inputs(rows.train, teaching.transfer_set) if teaching else rows.train.inputs
     distilled = bool(teaching and teaching.is_distillation)
     model = choose_model(rows.train, labels, inputs, unlabelled, parent, distilled, with_encoder(network, encoder))
+    rehearsal, model = choose_rehearsal(rows, labels, model, data.validation is not None, settings)
     for name, part in (("validation", rows.validation), ("test", rows.test)):
         if part:
             warn_of_unknown_tokens(model.encoder.encode_all(part.inputs), model.config, name)
@@ -103,9 +107,10 @@ def make_plan(data: Splits, settings: Settings) -> Plan:
         encoder=encoder,
         parent=parent,
         teaching=teaching,
+        rehearsal=rehearsal,
         model=model,
-        cascade=choose_cascade(rows, labels, model, encoder, settings) if cascades else None,
-        schedule=choose_schedule(rows.train, model, teaching, settings),
+        cascade=choose_cascade(rows, labels, model, encoder, rehearsal, settings) if cascades else None,
+        schedule=choose_schedule(rows.train, model, teaching, rehearsal, settings),
         withholding=choose_withholding(rows, other, labels, parent, settings),
         seed=settings.seed,
         class_weight=settings.class_weight,

@@ -25,6 +25,7 @@ from hf_textclf.storage.summary import CROSS_VALIDATION, HELD_OUT
 from hf_textclf.training.cascade import second_stage_logits
 from hf_textclf.training.cascade_facts import encoder_advantage, trade_off
 from hf_textclf.training.fit import fit
+from hf_textclf.training.parent_scores import parent_figures
 from hf_textclf.training.plan import Plan
 from hf_textclf.training.planning.withholding import Withholding
 
@@ -84,6 +85,8 @@ def calibrate_and_score(
     }
     names = [name for name in ("validation", "test") if name in splits or getattr(rows.whole, name)]
     facts, cascade = {name: _facts(predictor, plan, name, splits.get(name)) for name in names}, {}
+    for name, figures in parent_figures(plan, {name: split.data for name, split in splits.items()}).items():
+        facts[name]["starting_model"] = figures
     if isinstance(logits, CascadeLogits):
         cascade = trade_off(predictor, plan, logits)
     elif logits:
@@ -115,8 +118,9 @@ def _calibrate(
     model: TextClfForSequenceClassification, plan: Plan, logits: HeldOutLogits | CascadeLogits
 ) -> tuple[np.ndarray, list[Predictions]]:
     """Calibrate the model on all the rows. Returns their `cross_fitted_predictions`, which that does not flatter."""
-    if not plan.calibrate:
-        if isinstance(logits, CascadeLogits):
+    inherited = plan.rehearsal and plan.rehearsal.keeps_calibration
+    if inherited or not plan.calibrate:
+        if isinstance(logits, CascadeLogits) and not inherited:
             logits.choose_share(model.config)
         return np.arange(len(logits.targets)), [logits.predictions(model.config)]
     cross_fitted = cross_fitted_predictions(model.config, logits)

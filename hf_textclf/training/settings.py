@@ -51,6 +51,7 @@ class Settings:
     batch_size: int | None = _setting(None, "texts in a step, over all processes (default: chosen from the data)")
     seed: int = _setting(0, "the same seed gives the same model (default: 0)")
     start_from: str | None = _setting(None, "or --from: go on from this model, with the same or new labels")
+    rehearse: bool = _setting(True, "with --from, keep what the model knows and the data lacks (default: true)")
     unlabelled: Any = _setting(None, "more texts to learn from, without labels")  # noqa: RUF009
     labels: Any = _setting(None, "a YAML file of label names or descriptions; DATA then needs no labels")  # noqa: RUF009
     teacher: str | None = _setting(None, "learn from this sequence classifier or encoder")

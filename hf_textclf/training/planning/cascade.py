@@ -16,6 +16,7 @@ from hf_textclf.training.encoder_features import EncoderFeatures
 from hf_textclf.training.planning.encoder import EncoderChoice
 from hf_textclf.training.planning.model import ModelPlan
 from hf_textclf.training.planning.parent import Parent
+from hf_textclf.training.planning.rehearsal import Rehearsal
 from hf_textclf.training.planning.rows import Rows
 from hf_textclf.training.settings import CASCADE, Settings, config_keys
 
@@ -59,7 +60,12 @@ def check_encoder(encoder: EncoderChoice | None, parent: Parent | None) -> None:
 
 
 def choose_cascade(
-    rows: Rows, labels: LabelSpace, model: ModelPlan, encoder: EncoderChoice | None, settings: Settings
+    rows: Rows,
+    labels: LabelSpace,
+    model: ModelPlan,
+    encoder: EncoderChoice | None,
+    rehearsal: Rehearsal | None,
+    settings: Settings,
 ) -> CascadePlan:
     few_labels = len(labels.names) <= MOST_LABELS_FOR_A_GENERAL_ENCODER
     if isinstance(model.start, Embeddings):
@@ -70,12 +76,16 @@ def choose_cascade(
         whole = _inherited_encoder(model.start)
     config = TextAttentionConfig(**whole.fields, vocab_size=len(whole.weights["embeddings.weight"]))
     first_weight = round(0.05 + 0.35 * len(rows.train) / (len(rows.train) + _ROWS_AT_HALF_WEIGHT), 2)
+    stage_weights, defer = [first_weight, round(1 - first_weight, 2)], _choose_defer(rows, labels, settings)
+    if rehearsal and (old := rehearsal.parent.cascade):
+        stage_weights = list(old.config.stage_weights)
+        defer = old.config.defer if rehearsal.keeps_calibration and settings.defer is None else defer
     return CascadePlan(
         name=config.embedding_source,
         features=EncoderFeatures(config, whole, model.encoder, rows.train.has_pairs, settings.device),
         inverse_penalty=30 if not few_labels else 10 if len(rows.train) < 1000 else 5,
-        stage_weights=[first_weight, round(1 - first_weight, 2)],
-        defer=_choose_defer(rows, labels, settings),
+        stage_weights=stage_weights,
+        defer=defer,
     )
 
 

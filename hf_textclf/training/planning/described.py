@@ -14,18 +14,20 @@ from hf_textclf.data.values import name_key
 from hf_textclf.distillation.descriptions import read_descriptions
 from hf_textclf.distillation.zero_shot import ModelLabelled
 from hf_textclf.errors import UserError
+from hf_textclf.training.planning.parent import Parent
 from hf_textclf.training.settings import Settings
 
 
-def choose_classes(data: Splits, settings: Settings) -> tuple[Splits, dict[str, str]]:
+def choose_classes(data: Splits, parent: Parent | None, settings: Settings) -> tuple[Splits, dict[str, str]]:
     """The data with the described labels among its classes, and their descriptions under the data's spellings.
 
     It refuses data that nothing can be learnt from.
     """
     train, given = data.train, read_descriptions(settings.labels)
     given = {name: text for name, text in given.items() if name_key(name) != name_key(settings.other or "")}
+    known = parent.labels if parent and parent.is_continued_by(LabelSpace.of(train)) else None
     if not given:
-        check_trainable(train)
+        check_trainable(train, known)
         return data, {}
     if train.problem_type == "regression" or train.has_pairs:
         raise UserError("--labels describes classes of single texts, not pairs or a regression. Leave it out.")
@@ -36,7 +38,7 @@ def choose_classes(data: Splits, settings: Settings) -> tuple[Splits, dict[str, 
                 f"--labels names none of the labels in {train.name} ({listed_quoted(train.label_names)}). "
                 "Describe those, or remove their column so that the encoder labels the texts."
             )
-        check_trainable(train)
+        check_trainable(train, known)
     names = [name if at is None else train.label_names[at] for name, at in zip(given, positions, strict=True)]
     train = train.with_labels(train.labels, declared_names=tuple(dict.fromkeys([*train.label_names, *names])))
     if len(train.label_names) < 2:

@@ -9,6 +9,7 @@ from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits
 from hf_textclf.errors import UserError, explained
+from hf_textclf.evaluation.seen import count_trained_texts
 from hf_textclf.models import family_of
 from hf_textclf.models.cascade import TextCascadeForSequenceClassification
 from hf_textclf.models.classification import TextClfForSequenceClassification
@@ -36,6 +37,18 @@ class Parent:
     def lacks_row_hashes(self) -> bool:
         """Whether it is unknown which rows it trained on, as for a model from the Hub."""
         return not (self.summary and self.summary.trained_texts)
+
+    @property
+    def rows_trained_on(self) -> int | None:
+        """With those of the models that it went on from. None if that is unknown."""
+        if self.summary is None or (self.lacks_row_hashes and "start_from" in self.summary.settings):
+            return None
+        return count_trained_texts(self.summary) or self.summary.rows["train"]
+
+    def is_continued_by(self, labels: LabelSpace) -> bool:
+        """Whether these labels go on with its task: they share one with it, or are a lone class, which is no task."""
+        is_lone_class = len(labels.names) == 1 and labels.problem_type == self.labels.problem_type == "single"
+        return is_lone_class or any(position is not None for position in self.positions_of(labels))
 
     def positions_of(self, labels: LabelSpace) -> list[int | None]:
         """Where each of these labels stands among its own; None for a new one."""
@@ -68,10 +81,10 @@ def _first_stage(cascade: TextCascadeForSequenceClassification) -> TextCNNForSeq
 def choose_labels(data: LabelledData, parent: Parent | None) -> LabelSpace:
     """The parent's labels, followed by the data's new ones. Data that shares no label with it is a new task."""
     labels = LabelSpace.of(data)
-    if parent is None:
+    if parent is None or not parent.is_continued_by(labels):
         return labels
     new = [name for name, position in zip(labels.names, parent.positions_of(labels), strict=True) if position is None]
-    return labels if len(new) == len(labels.names) else LabelSpace((*parent.labels.names, *new), labels.problem_type)
+    return LabelSpace((*parent.labels.names, *new), labels.problem_type)
 
 
 def with_parent_problem_type(data: Splits, settings: Settings, parent: Parent | None) -> Splits:

@@ -1,12 +1,15 @@
 """The batch size, the epochs and the step sizes."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 from hf_textclf.data.labelled import LabelledData
+from hf_textclf.data.messages import counted
 from hf_textclf.training import recipe
 from hf_textclf.training.planning.model import ModelPlan
 from hf_textclf.training.planning.parent import Parent
+from hf_textclf.training.planning.rehearsal import Rehearsal
 from hf_textclf.training.planning.teaching import Teaching
 from hf_textclf.training.planning.trainer_arguments import device_note, trainer_arguments, watches_validation
 from hf_textclf.training.settings import Settings
@@ -23,24 +26,30 @@ class Schedule:
     device: str
 
     def describe(self) -> str:
-        return f"{self.epochs} epochs ({self.reason}) in batches of {self.batch_size}, on the {self.device}"
+        return f"{counted(self.epochs, 'epoch')} ({self.reason}) in batches of {self.batch_size}, on the {self.device}"
 
 
-def choose_schedule(train: LabelledData, model: ModelPlan, teaching: Teaching | None, settings: Settings) -> Schedule:
-    pace, examples = recipe.pace(model.config), len(train)
+def choose_schedule(
+    train: LabelledData, model: ModelPlan, teaching: Teaching | None, rehearsal: Rehearsal | None, settings: Settings
+) -> Schedule:
+    pace, examples, tokens = recipe.pace(model.config), len(train), model.tokens
     if teaching:
         examples = teaching.repeats * len(train) + len(teaching.transfer_set)
         if not teaching.is_distillation:
             pace = replace(
                 pace, epochs=recipe.epochs_with_an_encoder(pace.epochs, len(train), len(teaching.transfer_set))
             )
-    batch_size = settings.batch_size or recipe.batch_size(examples, model.tokens)
-    epochs, reason = _choose_epochs(pace, examples, model.tokens, batch_size, settings)
+    if rehearsal:
+        repeats = rehearsal.repeats(examples)
+        examples, tokens = repeats * examples + len(rehearsal.ids), repeats * tokens + int(rehearsal.ids.lengths.sum())
+        pace = replace(pace, epochs=math.ceil(min(pace.epochs, recipe.REHEARSING_READS) / repeats))
+    batch_size = settings.batch_size or recipe.batch_size(examples, tokens)
+    epochs, reason = _choose_epochs(pace, examples, tokens, batch_size, settings)
     usual_rate = pace.learning_rate * min(recipe.step_share(batch_size), 1)
     arguments = trainer_arguments(
         settings,
-        learning_rate=usual_rate,
-        weight_decay=recipe.weight_decay(model.tokens, train.problem_type),
+        learning_rate=usual_rate * (recipe.REHEARSING_STEP_SHARE if rehearsal else 1),
+        weight_decay=0.0 if rehearsal else recipe.weight_decay(model.tokens, train.problem_type),
         num_train_epochs=epochs,
         per_device_train_batch_size=batch_size,
     )

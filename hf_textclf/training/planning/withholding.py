@@ -67,6 +67,6 @@ def choose_withholding(
     if is_scored and other.train and not other.validation:
         other = OtherRows(*split_validation(other.train, _OTHER_VALIDATION_FRACTION), other.test, other.share)
     min_score = settings.min_score
-    if min_score is None and parent and any(position is not None for position in parent.positions_of(labels)):
+    if min_score is None and parent and parent.is_continued_by(labels):
         min_score = parent.model.config.min_score
     return Withholding(min_score, settings.target_accuracy, other)
