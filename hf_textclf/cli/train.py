@@ -50,7 +50,7 @@ class Job:
         folder = RunFolder(output or "")
         if writes:
             folder.check(bool(resume), bool(overwrite))
-        splits = load_data(given.data, settings, validation, test)
+        splits = load_data(given.data[0], settings, validation, test, later=given.data[1:])
         return cls(splits, settings, folder.path, bool(resume), bool(overwrite))
 
 
@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", help=DATA_HELP)
+    parser.add_argument("data", nargs="+", help=f"{DATA_HELP}; or several, of which a later one corrects an earlier")
     parser.add_argument("--output", "--output-dir", metavar="DIR", help="folder for the finished model (required)")
     parser.add_argument("--config", metavar="FILE.yaml", help="settings in a file; a flag overrides it")
     parser.add_argument(

@@ -1,6 +1,7 @@
 """Loads data for training, for evaluation, or as texts without labels."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from hf_textclf.data.columns import NoLabelsError
 from hf_textclf.data.label_cells import id_error
 from hf_textclf.data.labelled import LabelledData, from_table
 from hf_textclf.data.labels import LabelSpace, label_name, likely_typos
+from hf_textclf.data.merging import merged
 from hf_textclf.data.messages import listed, listed_quoted, quoted
 from hf_textclf.data.options import MAX_LABELS, ReadOptions
 from hf_textclf.data.records import Records
@@ -34,7 +36,9 @@ class Splits(NamedTuple):
     test: LabelledData | None = None
 
 
-def load_splits(source: Any, options: ReadOptions = _DEFAULTS, validation: Any = None, test: Any = None) -> Splits:
+def load_splits(
+    source: Any, options: ReadOptions = _DEFAULTS, validation: Any = None, test: Any = None, later: Sequence[Any] = ()
+) -> Splits:
     """Load training data, with any validation and test splits.
 
     Args:
@@ -42,6 +46,7 @@ def load_splits(source: Any, options: ReadOptions = _DEFAULTS, validation: Any =
         options: The columns, encoding and so on. By default they are detected.
         validation: A source that replaces the validation split of `source`.
         test: A source that replaces its test split.
+        later: More sources to train on. A row of each replaces the earlier ones' rows with the same text.
 
     Returns:
         `train`, `validation` and `test`, of which the last two may be None.
@@ -51,13 +56,11 @@ def load_splits(source: Any, options: ReadOptions = _DEFAULTS, validation: Any =
         ('1', '2', '3', '4', '5')
     """
     parts = find_parts(source, options)
-    if "train" not in parts:
-        raise UserError(
-            f"{_first(parts).name} has no train split, only {' and '.join(parts)}. Give the data to train on."
-        )
-    train = _load(parts["train"], options, to_split=True)
+    train = _load(_train_part(parts), options, to_split=True)
     separator = options.label_separator or train.reading.label_separator
     options = replace(options, problem_type=train.problem_type, label_separator=separator)
+    for each in later:
+        train = merged(train, _load(_train_part(find_parts(each, options)), options, train, to_split=True))
 
     def held_out(split: str, given: Any) -> LabelledData | None:
         if given is None:
@@ -147,6 +150,14 @@ def check_trainable(data: LabelledData, known: LabelSpace | None = None) -> None
 
 def _first(parts: dict[str, Part]) -> Part:
     return next(iter(parts.values()))
+
+
+def _train_part(parts: dict[str, Part]) -> Part:
+    if "train" not in parts:
+        raise UserError(
+            f"{_first(parts).name} has no train split, only {' and '.join(parts)}. Give the data to train on."
+        )
+    return parts["train"]
 
 
 def _load_if_labelled(

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,14 @@ logger = logging.getLogger(__name__)
 _SAMPLE_BYTES = 16 * 2**20
 
 
-def load_data(source: Any, settings: Settings, validation: Any = None, test: Any = None) -> Splits:
-    """The labelled rows. The source may be texts alone, if a teacher or the descriptions of --labels can label them."""
-    can_label = bool(settings.teacher) or settings.labels is not None
+def load_data(
+    source: Any, settings: Settings, validation: Any = None, test: Any = None, later: Sequence[Any] = ()
+) -> Splits:
+    """The labelled rows. A lone source may be plain texts, if a teacher or the descriptions of --labels label them."""
+    can_label = not later and (bool(settings.teacher) or settings.labels is not None)
     try:
         if not (can_label and _is_column(source)):
-            return load_splits(source, settings.reading, validation, test)
+            return load_splits(source, settings.reading, validation, test, later)
     except NoLabelsError:
         if not can_label:
             raise
