@@ -32,7 +32,7 @@ WORDS_TO_TEACH_WITH, BYTES_TO_DISTIL_WITH = 40_000, 3_000_000  # for a frozen en
 LABELLED_SHARE = 0.35  # labelled rows are repeated up to this share of a frozen encoder's texts
 FEWEST_ROWS_TO_FINE_TUNE, ROWS_A_LABEL_TO_FINE_TUNE = 1000, 50
 # A model that rehearses takes shorter steps, and reads each new row about this often.
-REHEARSING_STEP_SHARE, REHEARSING_READS = 0.5, 8
+REHEARSING_STEP_SHARE, REHEARSING_READS = 0.35, 8
 # A long text is learnt from its start, since memory grows with the length. It is read whole when predicting.
 MOST_TOKENS_TO_LEARN_FROM = 4096
 # On more text than this, pretrained layers take many minutes on a CPU.

@@ -27,8 +27,6 @@ _ROWS_TO_OUTWEIGH = 2  # for each absent row
 _LEAST_ROW_SHARE, _USUAL_REPEATS = 0.2, 10  # an epoch's new rows for each made-up text, and its repeats of each
 _ROWS_TO_CALIBRATE = 400
 _MOST_FAVOUR = 1.0  # for a new label, in logits
-# Noise and smoothing would move the model even on texts whose targets are its own scores.
-_WHILE_REHEARSING = recipe.STUDENT_REGULARISATION | {"text_augmentation": False}
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,9 @@ def choose_rehearsal(
         return None, model
 
     config = copy.deepcopy(model.config)
-    gentle = {name: value for name, value in _WHILE_REHEARSING.items() if name not in settings.config}
+    # Noise and smoothing would move the model even on texts whose targets are its own scores.
+    gentle = {name: 0 for name in vars(config) if name.endswith(("_dropout", "_smoothing"))}
+    gentle = {name: off for name, off in (gentle | {"text_augmentation": False}).items() if name not in settings.config}
     blend, calibration = _inherited_calibration(parent, config)
     final_config = {name: getattr(config, name) for name in gentle} | calibration
     config.update(gentle)
