@@ -10,6 +10,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
+from engines import need
 from samples import QUICK, reviews, tiny_bert, write_csv
 
 from hf_textclf import TextClassifier
@@ -58,6 +59,27 @@ def command(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from selenium import webdriver
+
+    chromium = os.environ.get("CHROME_BIN", "chromium")
+    need(programs=[chromium, "chromedriver"])
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which(chromium)
+    flags = ["headless", "disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update"]
+    flags += [
+        "no-first-run",
+        "disable-sync",
+        "no-proxy-server",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    ]
+    for flag in flags + (["no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []):
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
 
 
 @pytest.fixture(autouse=True)

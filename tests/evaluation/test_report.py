@@ -65,6 +65,21 @@ def test_the_page_does_not_grow_with_rows_length_or_classes(tmp_path):
     assert "The 200 classes with the fewest errors are left out" in page
 
 
+def test_the_links_and_the_matrixs_names_stay_in_view(browser, tmp_path):
+    page_of(tmp_path / "r.html", ["we saw"] * 90, [f"LABEL_{row}" for row in range(90)], "single", num_labels=90)
+    browser.set_window_size(600, 650)
+    browser.get((tmp_path / "r.html").as_uri())
+    browser.find_element("link text", "Matrix").click()
+    uncovered = browser.execute_script("""
+        document.querySelector("#matrix .scroll").scrollTo(9999, 9999);
+        return ["nav a", "#matrix h2", "thead th:last-child", "#matrix tbody tr:last-child th"].map(selector => {
+            const element = document.querySelector(selector), box = element.getBoundingClientRect();
+            return element.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+        });
+    """)
+    assert uncovered == [True] * 4
+
+
 @pytest.mark.parametrize(
     ("kind", "labels", "options", "heading"),
     [

@@ -74,6 +74,11 @@ def test_a_text_without_known_words_is_flagged(text):
     assert "knows no word" in explanation.to_html()
 
 
+def test_the_page_says_what_its_columns_mean():
+    page = explain(tiny_predictor(), "go go cafe").to_html()
+    assert "<b>Filters</b> counts" in page and "log-odds fall when the word is deleted" in page
+
+
 def test_words_past_the_length_limit_are_left_out():
     explanation = explain(tiny_predictor(max_tokens=2), "go go go cafe")
     assert (len(explanation.words), explanation.truncated) == (2, True)

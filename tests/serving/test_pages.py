@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import threading
 
@@ -11,7 +10,6 @@ import pytest
 from calling import running
 from engines import need
 from samples import QUICK, distinct_texts
-from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 from starlette.responses import HTMLResponse
@@ -28,25 +26,6 @@ LINES_OF_EACH_WORD = """
         return range.getClientRects().length;
     }))];
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("CHROME_BIN", "chromium")
-    need(programs=[chromium, "chromedriver"])
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which(chromium)
-    flags = ["headless", "disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update"]
-    flags += [
-        "no-first-run",
-        "disable-sync",
-        "no-proxy-server",
-        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
-    ]
-    for flag in flags + (["no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
 
 
 @pytest.fixture(autouse=True)
