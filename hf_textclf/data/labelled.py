@@ -162,7 +162,7 @@ class LabelledData:
         return self.table["group"].to_numpy() if "group" in self.table.column_names else None
 
     def _whole_texts(self) -> pa.ChunkedArray:
-        return pc.binary_join_element_wise(*self.inputs.columns, " \0 ") if self.has_pairs else self.texts
+        return pc.binary_join_element_wise(*self.sides, " \0 ") if self.has_pairs else self.texts
 
     def select(self, indices: Iterable[int], **changes: Any) -> "LabelledData":
         """Return the given rows, with any other fields changed. Keys and groups already computed are kept."""

@@ -76,7 +76,7 @@ def load_splits(
 
 def load_for_evaluation(source: Any, options: ReadOptions = _DEFAULTS) -> LabelledData:
     """Load a file, or the test split of a source with splits, or else its validation split."""
-    parts = find_parts(source, options)
+    parts = find_parts(source, options, "test")
     if len(parts) == 1 and options.problem_type != "regression":  # -1 may be one of the model's classes
         return _load(_first(parts), options)
     for split in ("test", "validation") if len(parts) > 1 else parts:
@@ -93,7 +93,7 @@ def load_with_records(source: Any, options: ReadOptions) -> LabelledData:
 
 def load_unlabelled_records(source: Any, options: ReadOptions) -> Records:
     """Hold the split that `load_for_evaluation` looks at first. A file may be plain lines."""
-    parts = find_parts(source, options)
+    parts = find_parts(source, options, "test")
     with open_part(parts.get("test") or parts.get("validation") or _first(parts), options, labelled=False) as table:
         return Records(table)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hf_textclf.data.column_names import find_name
 from hf_textclf.data.messages import listed_quoted, quoted
@@ -32,7 +33,11 @@ class Records:
         if (name := find_name(choice, self.names)) is None:
             names = listed_quoted(self.names, 20)
             raise UserError(f"{self._table.name} has no column {quoted(choice)}. Give {flag} one of {names}.")
-        return name, pa.chunked_array([to_strings(chunk.column(name)) for chunk in self._chunks])
+        cells = pa.chunked_array([to_strings(chunk.column(name)) for chunk in self._chunks])
+        if classes := self._table.class_names.get(name):  # a ClassLabel, whose cells are numbers
+            numbers = pc.index_in(cells, pa.array(map(str, range(len(classes)))))
+            cells = pc.coalesce(pc.take(pa.array(classes), numbers), cells)
+        return name, cells
 
     def take(self, positions: np.ndarray, text_column: str) -> Iterator[Chunk]:
         """The rows at ascending positions, chunk by chunk. A row's surplus cells are joined to its text."""

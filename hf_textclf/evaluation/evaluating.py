@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.records import Records
 from hf_textclf.data.table import to_cells, to_strings
 from hf_textclf.errors import UserError
 from hf_textclf.evaluation.figures import all_figures, headline, slice_figures
@@ -64,6 +65,8 @@ def evaluate(
         check_writable(page)
     predictor = predictor_of(model, min_score=min_score, defer=defer)
     source, options = source_of(data, labels, ReadOptions(**reading, keep_records=by is not None))
+    if labels is None and isinstance(source, Records):
+        raise UserError("The texts have no labels. Give them after the texts, as in evaluate(model, texts, labels).")
     rows, other_rows = rows_to_score(predictor, source, options, other)
     slicing = _cells_to_slice_by(rows, by)
     named_metric = NamedMetric.of(metric, predictor.labels)

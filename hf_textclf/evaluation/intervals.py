@@ -91,7 +91,7 @@ def _sign_test(effects: np.ndarray) -> float:
 
 
 def _effective_rows(right: np.ndarray, clusters: np.ndarray) -> float:
-    """The number of independent rows that would measure a share as well as these do (Korn and Graubard 1998)."""
+    """The number of independent rows that would measure a share as well as these do."""
     rows, sizes = len(right), np.bincount(clusters)
     fewest = rows**2 / (sizes**2).sum()  # were the rows of each cluster all alike
     if len(sizes) in (1, rows):

@@ -1,6 +1,6 @@
 """Figures from decisions and targets. Multi-label ones are 0/1 matrices, dense or sparse. A class below 0 is no label.
 
-Nothing here imports scikit-learn or scipy.stats, which take longer to load than half a million rows take to score.
+Nothing here imports scikit-learn or scipy.stats, which would add half a second to `evaluate` and `diff`.
 """
 
 from typing import Any

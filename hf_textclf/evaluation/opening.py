@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +13,10 @@ from hf_textclf.data.messages import quoted
 from hf_textclf.data.options import ReadOptions
 from hf_textclf.data.other_rows import split_off_other
 from hf_textclf.data.records import Records
+from hf_textclf.data.table import from_records
 from hf_textclf.errors import UserError
 from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.columns import column_names
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +35,11 @@ def predictor_of(model: Any, **overrides: float | None) -> Predictor:
 
 def source_of(data: Any, labels: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
     """Texts, with or without their labels, as a source with the roles of its columns. Other data is one already."""
-    if labels is None and not (isinstance(data, list | tuple) or len(getattr(data, "shape", ())) == 1):
-        return data, options
+    if labels is None:
+        if isinstance(data, str | Mapping) or column_names(data) or not isinstance(data, Iterable):
+            return data, options
+        if isinstance(data, list) and data and isinstance(data[0], dict):
+            return from_records(data), options
     table, roles = read_texts(data) if labels is None else read_lists(data, labels, None, None)
     chosen = {name: getattr(roles, name) for name in ("text_column", "text_pair_column", "label_column")}
     return Records(table), replace(options, **chosen)

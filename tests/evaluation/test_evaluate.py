@@ -2,6 +2,7 @@ import json
 
 import pandas as pd
 import pytest
+from datasets import Dataset
 from samples import distinct_texts, reviews
 
 from hf_textclf import Predictor, TextClassifier, UserError, evaluate
@@ -22,6 +23,7 @@ def test_the_function_is_the_command_whatever_it_is_given(trained, command, fram
     printed = json.loads(command("evaluate", trained(), path, "--by", "channel", "--json").out)
     assert evaluate(trained(), path, by=2) == printed
     assert evaluate(Predictor.from_pretrained(trained()), frame, by="Channel") == printed
+    assert evaluate(trained(), frame.to_dict("records"), by="channel") == printed
     assert evaluate(TextClassifier.from_pretrained(trained()), frame.text, frame.label, by=frame.channel) == printed
 
 
@@ -50,6 +52,11 @@ def test_dates_are_sliced_by_period_and_other_values_as_they_are(trained, frame,
     assert list(found.items()) == list(expected.items())
 
 
+def test_a_class_label_is_sliced_by_name(trained, frame):
+    dataset = Dataset.from_pandas(frame).class_encode_column("label")
+    assert list(sizes(evaluate(trained(), dataset, by="label"))) == ["apple", "mango", "zebra"]
+
+
 def test_many_slices_and_markup_in_the_terminal_and_the_report(trained, command, frame, tmp_path, monkeypatch):
     monkeypatch.setattr("hf_textclf.evaluation.slices.MOST_SLICES", 20)
     frame["[b]<i>"] = ["<img>[/b]"] * 10 + list(range(50))
@@ -75,6 +82,8 @@ def test_bad_arguments(trained, frame):
         evaluate(trained(), frame, by="chanel")
     with pytest.raises(UserError, match="60 rows but 2 values"):
         evaluate(trained(), frame, by=["a", "b"])
+    with pytest.raises(UserError, match="no labels"):
+        evaluate(trained(), frame.text)
     with pytest.raises(UserError, match="already loaded"):
         evaluate(Predictor.from_pretrained(trained()), frame, min_score=0.5)
     with pytest.raises(UserError, match="fitted TextClassifier"):

@@ -1,6 +1,6 @@
 """One numbering for the labels of two models, which may differ in their order, their spelling and their set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,16 +24,15 @@ class JointLabels:
 
     @cached_property
     def space(self) -> LabelSpace:
-        names = self._without_others([*self.new.names, *_unknown_to(self.new, self.old)])
-        return LabelSpace(tuple(names), self.new.problem_type)
+        return LabelSpace((*self._real(self.new.names), *self.removed), self.new.problem_type)
 
     @property
     def added(self) -> list[str]:
-        return self._without_others(_unknown_to(self.old, self.new))
+        return _unknown_to(self.old, self._real(self.new.names))
 
     @property
     def removed(self) -> list[str]:
-        return self._without_others(_unknown_to(self.new, self.old))
+        return _unknown_to(self.new, self._real(self.old.names))
 
     @property
     def shared(self) -> np.ndarray:
@@ -68,9 +67,9 @@ class JointLabels:
             return lambda cell: name_key(label_name(cell)) in keys
         return lambda cell: cell == "[]" or any(map(name_key(cell).__contains__, keys))
 
-    def _without_others(self, names: list[str]) -> list[str]:
-        return _unknown_to(LabelSpace(self.others, "single"), LabelSpace(tuple(names), "single"))
+    def _real(self, names: Sequence[str]) -> list[str]:
+        return _unknown_to(LabelSpace(self.others, "single"), names)
 
 
-def _unknown_to(space: LabelSpace, labels: LabelSpace) -> list[str]:
-    return [name for name, found in zip(labels.names, space.find(labels.names), strict=True) if found is None]
+def _unknown_to(space: LabelSpace, names: Sequence[str]) -> list[str]:
+    return [name for name, found in zip(names, space.find(names), strict=True) if found is None]
