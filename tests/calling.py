@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
+from hf_textclf.serving.sending import JoiningProtocol
 from hf_textclf.serving.starting import UVICORN_OPTIONS
 
 
@@ -30,7 +31,7 @@ def running(current):
     async def app(scope, receive, send):
         await current["app"](scope, receive, send)
 
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **UVICORN_OPTIONS))
+    server = uvicorn.Server(uvicorn.Config(app, http=JoiningProtocol, log_config=None, **UVICORN_OPTIONS))
     listening = socket.create_server(("127.0.0.1", 0))
     thread = threading.Thread(target=server.run, args=([listening],))
     address = f"http://127.0.0.1:{listening.getsockname()[1]}"

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(given: argparse.Namespace) -> None:
-    for module in ("msgspec", "prometheus_client", "starlette", "uvicorn"):
+    for module in ("httptools", "msgspec", "prometheus_client", "starlette", "uvicorn"):
         import_extra(module, "serve")
     from hf_textclf.serving.running import serve
     from hf_textclf.serving.starting import Options

@@ -14,6 +14,7 @@ from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.serving.answers import Answers
 from hf_textclf.serving.app import create_app
 from hf_textclf.serving.hosts import HostGuard
+from hf_textclf.serving.sending import JoiningProtocol
 from hf_textclf.serving.slot import Slot
 from hf_textclf.storage.loading import SavedModel, open_model
 
@@ -59,4 +60,4 @@ def load(saved: SavedModel, name: str) -> Answers:
 
 
 def server_config(app: Any, options: Options) -> uvicorn.Config:
-    return uvicorn.Config(app, options.host, options.port, workers=1, **UVICORN_OPTIONS)
+    return uvicorn.Config(app, options.host, options.port, http=JoiningProtocol, workers=1, **UVICORN_OPTIONS)

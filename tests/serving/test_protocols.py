@@ -260,3 +260,14 @@ def test_all_scores_are_what_a_top_k_of_all_gives(served, trained, pair_predicto
         status, answer = call(url, {"inputs": inputs})
         assert (status, answer) == call(url, {"inputs": inputs, "parameters": {"top_k": 3}})
         assert [each["label"] for each in answer[-1]] == predictor.classes_.tolist()  # of equal scores, the first
+
+
+def test_requests_sent_in_one_piece_are_all_answered_before_the_connection_closes(url):
+    def request(text, connection):
+        body = json.dumps({"inputs": text, "parameters": {"top_k": 1}})
+        return f"POST / HTTP/1.1\r\nConnection: {connection}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+
+    with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as client:
+        client.sendall(request("crisp cider", "keep-alive") + request(["stripes gallop"] * 1000, "close"))
+        _, first, second = client.makefile("rb").read().split(b"HTTP/1.1 200 OK")
+    assert (first.count(b'"apple"'), second.count(b'"zebra"')) == (1, 1000)
