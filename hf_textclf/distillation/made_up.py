@@ -13,7 +13,6 @@ from hf_textclf.text.token_ids import TokenIds
 
 _MOST_TOKENS = 4000
 _FREQUENCY_POWER = 0.75  # below 1, so that rare tokens are rehearsed too
-_MOST_KEPT = 0.8  # each text keeps between none and this share of its template's tokens
 
 
 class MadeUp(NamedTuple):
@@ -22,10 +21,11 @@ class MadeUp(NamedTuple):
     paths: np.ndarray  # the model's logits, [texts, labels, paths]
 
 
-def made_up_texts(model: Any, rows: TokenIds, count: int, seed: int) -> MadeUp:
+def made_up_texts(model: Any, rows: TokenIds, most_kept: np.ndarray, count: int, seed: int) -> MadeUp:
     """About `count` of the rows, each with many of its tokens replaced by those that tell the model one label.
 
     The tokens that stay give the texts a real shape, and put them where learning the rows would change the model.
+    Their share is anything up to the row's `most_kept`.
     """
     model = copy.deepcopy(model)
     tokens, frequencies = _common_tokens(model)
@@ -37,7 +37,7 @@ def made_up_texts(model: Any, rows: TokenIds, count: int, seed: int) -> MadeUp:
 
     templates = np.resize(draw.permutation(len(rows)), count)
     texts = rows.take(templates).compact()
-    topics, kept_shares = draw.integers(shares.shape[1], size=count), draw.uniform(0, _MOST_KEPT, count)
+    topics, kept_shares = draw.integers(shares.shape[1], size=count), draw.uniform(0, most_kept[templates])
     # A token has one fate throughout a row, so that the two texts of a pair still share what they shared.
     keys = np.repeat(np.arange(count), texts.lengths) * model.config.vocab_size + texts.flat
     distinct, places = np.unique(keys, return_inverse=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 from transformers import PreTrainedTokenizerFast
 
@@ -49,6 +50,13 @@ class Parent:
         """Whether these labels go on with its task: they share one with it, or are a lone class, which is no task."""
         is_lone_class = len(labels.names) == 1 and labels.problem_type == self.labels.problem_type == "single"
         return is_lone_class or any(position is not None for position in self.positions_of(labels))
+
+    def lacks_label_of(self, rows: LabelledData, labels: LabelSpace) -> np.ndarray:
+        """Which rows have a label that is new to it. The `labels` start with its own."""
+        targets, own = labels.encode(rows, sparse=True), len(self.labels.names)
+        if labels.problem_type == "multi":
+            return targets[:, own:].sum(1) > 0
+        return (targets >= own) & (labels.problem_type == "single")
 
     def positions_of(self, labels: LabelSpace) -> list[int | None]:
         """Where each of these labels stands among its own; None for a new one."""

@@ -25,6 +25,7 @@ _MOST_TOKENS, _MOST_TARGETS = 400_000, 50_000_000
 _LEAST_ABSENT_SHARE = 0.1  # of the parent's rows
 _ROWS_TO_OUTWEIGH = 2  # for each absent row
 _LEAST_ROW_SHARE, _USUAL_REPEATS = 0.2, 10  # an epoch's new rows for each made-up text, and its repeats of each
+_MOST_KEPT, _MANY_CLASSES = 0.8, 20
 _ROWS_TO_CALIBRATE = 400
 _MOST_FAVOUR = 1.0  # for a new label, in logits
 
@@ -80,7 +81,7 @@ def choose_rehearsal(
     ids = model.encoder.encode_all(train.inputs).cut(recipe.training_length(config))
     wanted = min(max(_TEXTS_AN_ABSENT_ROW * absent, _FEWEST_TEXTS), _MOST_TEXTS)
     count = int(min(wanted, _MOST_TOKENS / max(ids.lengths.mean(), 1), _MOST_TARGETS / len(labels.names)))
-    texts, templates, paths = made_up_texts(parent.model, ids, count, settings.seed)
+    texts, templates, paths = made_up_texts(parent.model, ids, _most_kept(parent, train, labels), count, settings.seed)
     # The data's own rows are mostly the parent's mistakes and new labels, which would make it far too unsure.
     can_calibrate = is_validation_given and len(rows.validation or ()) >= _ROWS_TO_CALIBRATE
     rehearsal = Rehearsal(
@@ -102,6 +103,16 @@ def soft_targets(logits: np.ndarray, config: Any) -> np.ndarray:
     logits = np.pad(logits, [(0, 0), (0, config.num_labels - logits.shape[1])], constant_values=-np.inf)
     logits += np.array(config.label_offsets or 0, np.float32)  # as the loss will
     return softmax(logits, 1) if config.problem_type == SINGLE else expit(logits)
+
+
+def _most_kept(parent: Parent, train: LabelledData, labels: LabelSpace) -> np.ndarray:
+    """The largest share of each row's tokens that stays in a text made from it.
+
+    The parent gives old labels to what stays of a new label's row. That holds the new label back, which only its close
+    neighbours among many classes need.
+    """
+    is_crowded = labels.problem_type == "single" and len(labels.names) >= _MANY_CLASSES
+    return _MOST_KEPT * (is_crowded | ~parent.lacks_label_of(train, labels))
 
 
 def _inherited_calibration(parent: Parent, config: Any) -> tuple[np.ndarray, dict[str, Any]]:
