@@ -63,7 +63,7 @@ class Trial:
 
     def run_part(self, part: str) -> None:
         wrong, added = self.mistakes[:NEW_ROWS], [row for rows in self.added for row in rows]
-        update = f"{len(wrong)} corrections and {len(self.new)} new labels"
+        update = f"{len(wrong)} corrections" + f" and {len(self.new)} new labels" * bool(self.new)
         if part == "corrected":
             self.run(update, [wrong + added], wrong)
         elif part == "corrections":

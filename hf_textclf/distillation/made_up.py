@@ -12,7 +12,6 @@ from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.text.token_ids import TokenIds
 
 _MOST_TOKENS = 4000
-_FREQUENCY_POWER = 0.75  # below 1, so that rare tokens are rehearsed too
 
 
 class MadeUp(NamedTuple):
@@ -52,7 +51,7 @@ def made_up_texts(model: Any, rows: TokenIds, most_kept: np.ndarray, count: int,
 
 
 def _common_tokens(model: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The commonest tokens of the model's training texts, and their weights, as far as its tables show them."""
+    """The commonest tokens of the model's training texts, and their frequencies, as far as its tables show them."""
     config, frequencies = model.config, np.ones(model.config.vocab_size)
     if ngrams := model.head.ngrams:  # the log of 1 / frequency, or 0 for a token that never came
         importance = ngrams.importance.numpy(force=True)[np.arange(config.vocab_size) % config.ngram_buckets]
@@ -61,7 +60,7 @@ def _common_tokens(model: Any) -> tuple[np.ndarray, np.ndarray]:
         frequencies *= evidence.weight.numpy(force=True).clip(max=1) ** 2
     frequencies[[each for each in (config.pad_token_id, config.unk_token_id) if each is not None]] = 0
     tokens = np.argsort(-frequencies, kind="stable")[:_MOST_TOKENS]
-    return tokens, frequencies[tokens] ** _FREQUENCY_POWER + 1e-12
+    return tokens, frequencies[tokens] + 1e-12
 
 
 def _topics(model: Any, tokens: np.ndarray) -> np.ndarray:

@@ -24,10 +24,11 @@ _TEXTS_AN_ABSENT_ROW, _FEWEST_TEXTS, _MOST_TEXTS = 5, 4000, 20_000
 _MOST_TOKENS, _MOST_TARGETS = 400_000, 50_000_000
 _LEAST_ABSENT_SHARE = 0.1  # of the parent's rows
 _ROWS_TO_OUTWEIGH = 2  # for each absent row
-_LEAST_ROW_SHARE, _USUAL_REPEATS = 0.2, 10  # an epoch's new rows for each made-up text, and its repeats of each
+_LEAST_ROW_SHARE, _USUAL_REPEATS = 0.1, 5  # an epoch's new rows for each made-up text, and its repeats of each
 _MOST_KEPT, _MANY_CLASSES = 0.8, 20
 _ROWS_TO_CALIBRATE = 400
-_MOST_FAVOUR = 1.0  # for a new label, in logits
+# A new label is favoured by this many logits, fading to none as it grows between these numbers of rows.
+_FAVOUR, _FEW_AND_MANY_ROWS = 1.7, (30, 300)
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def choose_rehearsal(
     final_config = {name: getattr(config, name) for name in gentle} | calibration
     config.update(gentle)
     if config.label_offsets and settings.label_balance is None:
-        config.label_offsets = _label_offsets(parent, known, train, labels)
+        config.label_offsets = _label_offsets(parent, train, labels)
 
     ids = model.encoder.encode_all(train.inputs).cut(recipe.training_length(config))
     wanted = min(max(_TEXTS_AN_ABSENT_ROW * absent, _FEWEST_TEXTS), _MOST_TEXTS)
@@ -131,9 +132,9 @@ def _inherited_calibration(parent: Parent, config: Any) -> tuple[np.ndarray, dic
     return (blend / blend.sum()).astype(np.float32), fields
 
 
-def _label_offsets(parent: Parent, known: int, train: LabelledData, labels: LabelSpace) -> list[float]:
-    """The parent's, and a favour for each new label that has fewer rows than the parent had for one of its own."""
+def _label_offsets(parent: Parent, train: LabelledData, labels: LabelSpace) -> list[float]:
+    """The parent's, and a favour for each new label that has few rows to set against all the made-up texts."""
     old = len(parent.labels.names)
     counts = np.bincount(labels.encode(train), minlength=len(labels.names))[old:]
-    new = np.log(counts.clip(1) * old / known).clip(-_MOST_FAVOUR, 0)
+    new = np.interp(np.log(counts.clip(1)), np.log(_FEW_AND_MANY_ROWS), (-_FAVOUR, 0))
     return [*(parent.model.config.label_offsets or [0.0] * old), *new.round(4).tolist()]
