@@ -45,10 +45,15 @@ def with_made_up_features(
 
 
 def keep_cascade_calibration(config: Any, parent: Parent) -> None:
+    """Give a cascade's config the parent's margins, and its second stage the parent's calibration."""
     assert parent.cascade
     old: Any = parent.cascade.config
     config.margin_quantiles = old.margin_quantiles
-    config.encoder_config.update({name: getattr(old.encoder_config, name) for name in ("path_weights", "weak_lead")})
+    second = config.encoder_config
+    second.update({name: getattr(old.encoder_config, name) for name in ("path_weights", "weak_lead")})
+    if second.label_offsets:  # the encoder learns a new label from few rows without the TextCNN's favour
+        offsets = old.encoder_config.label_offsets or []
+        second.label_offsets = offsets + [0.0] * (config.num_labels - len(offsets))
 
 
 def _joined(own: Any, soft: np.ndarray) -> np.ndarray:
