@@ -160,7 +160,7 @@ def _score_lines(metrics: dict[str, float], facts: dict[str, Any]) -> Iterator[s
             yield score
     if old := facts.get("starting_model"):
         name, lacked = next(iter(metrics)), old["rows_of_new_labels"]
-        new = f", {lacked:,} of which have a label that it lacks" if lacked else ""
+        new = f", and lacks a label for {lacked:,} of them" if lacked else ""
         yield f"the starting model has {name} {old[name]:.4f} on these rows{new}"
     if step := facts.get("withholding"):
         yield f"min_score {step['min_score']:g}: {withholding_text(step)}"

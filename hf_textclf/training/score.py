@@ -120,7 +120,7 @@ def _calibrate(
     """Calibrate the model on all the rows. Returns their `cross_fitted_predictions`, which that does not flatter."""
     inherited = plan.rehearsal and plan.rehearsal.keeps_calibration
     if inherited or not plan.calibrate:
-        if isinstance(logits, CascadeLogits) and not inherited:
+        if isinstance(logits, CascadeLogits) and not model.config.margin_quantiles:
             logits.choose_share(model.config)
         return np.arange(len(logits.targets)), [logits.predictions(model.config)]
     cross_fitted = cross_fitted_predictions(model.config, logits)

@@ -34,6 +34,13 @@ def test_a_model_learns_a_new_label_and_keeps_the_old_ones(family, trained):
     assert sum(new.model_.config.path_weights) == pytest.approx(sum(old.model_.config.path_weights))
 
 
+def test_cross_validating_a_cascade_leaves_its_margins_alone(trained):
+    old = TextClassifier.from_pretrained(trained("cascade"))
+    new = TextClassifier(start_from=trained("cascade"), max_steps=2, text_augmentation=True).fit(*apples(3))
+    assert new.summary_.scores["validation"]["starting_model"]["accuracy"] == old.score(*apples(3))
+    assert new.model_.config.margin_quantiles == old.model_.config.margin_quantiles
+
+
 def test_without_rehearsal_it_forgets(trained):
     new = TextClassifier(start_from=trained(), rehearse=False, **UNSCORED).fit(HORSES, ["horse"] * len(HORSES))
     assert new.classes_.tolist() == ["apple", "mango", "zebra", "horse"]
@@ -110,5 +117,5 @@ def test_the_starting_model_is_scored_on_the_same_rows(trained, command, tmp_pat
     expected = TextClassifier.from_pretrained(trained()).score(texts, labels) * 18 / 19
     saved = (tmp_path / "out" / "training_summary.json").read_text("utf-8")
     assert json.loads(saved)["scores"]["test"]["starting_model"]["accuracy"] == pytest.approx(expected)
-    assert f"the starting model has accuracy {expected:.4f} on these rows, 1 of" in printed.out
+    assert f"the starting model has accuracy {expected:.4f} on these rows, and lacks a label for 1 " in printed.out
     assert "corrects 0 earlier rows" in printed.err

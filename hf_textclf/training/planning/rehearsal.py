@@ -71,8 +71,8 @@ def choose_rehearsal(
 
     config = copy.deepcopy(model.config)
     # Noise and smoothing would move the model even on texts whose targets are its own scores.
-    gentle = {name: 0 for name in vars(config) if name.endswith(("_dropout", "_smoothing"))}
-    gentle = {name: off for name, off in (gentle | {"text_augmentation": False}).items() if name not in settings.config}
+    noises = [name for name in vars(config) if name.endswith(("_dropout", "_smoothing"))]
+    gentle = {name: 0 for name in noises if name not in settings.config} | {"text_augmentation": False}
     blend, calibration = _inherited_calibration(parent, config)
     final_config = {name: getattr(config, name) for name in gentle} | calibration
     config.update(gentle)
