@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hf_textclf.fast.products import linear
+from hf_textclf.fast.products import linear, sparse_product
 from hf_textclf.fast.tokens import Tokens
-from hf_textclf.kernels.training.max_pooling import best_windows, sort_by_group, window_gradients
+from hf_textclf.kernels.training.max_pooling import LANES, best_windows, window_gradients
+from hf_textclf.kernels.training.sparse_rows import transposed
 from hf_textclf.models.pooling import MaxPooling
 
 
@@ -21,9 +22,9 @@ class BestWindows(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, rows: Tensor, lengths: Tensor, shapes: np.ndarray) -> Tensor:
-        products = _bits(linear(table, weight)).reshape(len(table), shapes[:, 0].sum(), -1)
+        products = linear(table, weight).reshape(len(table), int(shapes[:, 0].sum()), -1)
         ctx.texts = rows.contiguous().numpy(), lengths.numpy(), shapes
-        best, ctx.starts = best_windows(products, *ctx.texts)
+        best, ctx.starts = _best_windows(products, *ctx.texts)
         ctx.save_for_backward(table, weight)
         return torch.from_numpy(best).flatten(1)
 
@@ -31,9 +32,12 @@ class BestWindows(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         table, weight = ctx.saved_tensors
-        of_table, of_weight, amounts = window_gradients(gradient.contiguous().numpy(), ctx.starts, *ctx.texts)
-        to_table = _sum_rows(weight, *sort_by_group(of_table, len(table), of_weight, amounts))
-        return to_table, _sum_rows(table, *sort_by_group(of_weight, len(weight), of_table, amounts)), None, None, None
+        by_filter = (
+            each.transpose(1, 2, 0).copy() for each in (gradient.numpy().reshape(ctx.starts.shape), ctx.starts)
+        )
+        to_products = window_gradients(*by_filter, *ctx.texts)  # sparse: (rows of the weights, rows of the table)
+        to_table = sparse_product(transposed(*to_products, len(table)), weight)
+        return to_table, sparse_product(to_products, table), None, None, None
 
 
 def pool(pooler: nn.Module, states: Tokens) -> Tensor:
@@ -41,17 +45,13 @@ def pool(pooler: nn.Module, states: Tokens) -> Tensor:
     table, rows, lengths = states
     if not isinstance(pooler, MaxPooling):
         return pooler(states.dense(), lengths)
-    _, starts = best_windows(_bits(table[:, None]), rows.contiguous().numpy(), lengths.numpy(), np.array([[1, 0]]))
+    _, starts = _best_windows(table[:, None], rows.contiguous().numpy(), lengths.numpy(), np.array([[1, 0]]))
     return table.gather(0, rows.gather(1, torch.from_numpy(starts[:, 0]).long()))
 
 
-def _bits(values: Tensor) -> np.ndarray:
-    """The values' bits as integers. NumPy has no bfloat16, but a kernel can read it as the upper half of a float32."""
-    values = values.detach().contiguous()
-    return (values.view(torch.uint16) if values.dtype == torch.bfloat16 else values.float().view(torch.uint32)).numpy()
-
-
-def _sum_rows(source: Tensor, *grouped: np.ndarray) -> Tensor:
-    """For each group, Σ amount × source[row]."""
-    rows, starts, amounts = map(torch.from_numpy, grouped)
-    return F.embedding_bag(rows, source.detach(), starts, mode="sum", per_sample_weights=amounts.to(source.dtype))
+def _best_windows(products: Tensor, *texts: np.ndarray) -> list[np.ndarray]:
+    filters, products = products.shape[2], products.detach()
+    if filters % LANES:
+        products = F.pad(products, (0, -filters % LANES))
+    values = products.view(torch.uint16) if products.dtype == torch.bfloat16 else products.float()
+    return [np.ascontiguousarray(each[:, :, :filters]) for each in best_windows(values.contiguous().numpy(), *texts)]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from hf_textclf.fast.attention import attention_pooled
 from hf_textclf.fast.cnn import cnn_pooled
 from hf_textclf.fast.dropout import dropout
+from hf_textclf.fast.ngrams import ngram_scores
 from hf_textclf.fast.recurrent import lstm_pooled, rcnn_pooled
 from hf_textclf.fast.tokens import Tokens
 from hf_textclf.models.attention import TextAttentionModel
@@ -42,7 +43,10 @@ def fast_scores(classifier: TextClfForSequenceClassification, ids: Tensor, layou
     if not (is_plain(model) and is_plain(head)):
         return None
     pooled = model.join_pairs(FAST_ENCODERS[type(model)](model, Tokens.embedded(model, ids, layout)).float())
-    return head.scores(dropout(head.dropout, head.features(pooled)), ids, layout.is_token)
+    is_token = layout.is_token
+    from_ids = [ngram_scores(head.ngrams, ids, is_token)] if head.ngrams else []
+    from_ids += [head.token_scores(ids, is_token)] if head.token_scores else []
+    return head.scores(dropout(head.dropout, head.features(pooled)), from_ids, ids, is_token)
 
 
 def is_plain(module: nn.Module) -> bool:

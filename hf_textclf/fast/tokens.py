@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hf_textclf.fast.dropout import dropout
 from hf_textclf.fast.products import linear, padding_rows, to_autocast_dtype
+from hf_textclf.kernels.training.sparse_rows import number_distinct
 from hf_textclf.models.encoder import TextClfModel
 from hf_textclf.models.layout import Layout, look_up, reverse
 
@@ -21,12 +22,12 @@ class Tokens(NamedTuple):
     def embedded(cls, model: TextClfModel, ids: Tensor, layout: Layout) -> "Tokens":
         lengths = layout.lengths
         width = int(lengths.max())
-        distinct, rows = ids[:, :width].unique(return_inverse=True)
+        distinct, places = map(torch.from_numpy, number_distinct(ids[:, :width].numpy().ravel()))
         kept = layout.is_token[:, :width]
         if model.word_dropout.training:
             kept = kept & (torch.rand(kept.shape) >= model.word_dropout.p)
         vectors = dropout(model.embedding_dropout, to_autocast_dtype(model.embeddings(distinct)))
-        return cls(_with_zero_row(vectors), (rows + 1) * kept, lengths)
+        return cls(_with_zero_row(vectors), (places.view(kept.shape).long() + 1) * kept, lengths)
 
     @classmethod
     def of_positions(cls, states: Tensor, lengths: Tensor) -> "Tokens":

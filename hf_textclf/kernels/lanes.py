@@ -93,6 +93,31 @@ def viewed(_: Any, lanes: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def as_float32(_: Any, lanes: Any) -> Any:
+    """float32 as it is, or uint16 read as bfloat16, which is the upper half of a float32. NumPy has no such type."""
+    result = Lanes(types.float32, lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _is_float(lanes):
+            return values[0]
+        wide = ir.VectorType(_INT32, lanes.count)
+        bits = builder.shl(builder.zext(values[0], wide), wide([16] * lanes.count))
+        return builder.bitcast(bits, context.get_value_type(result))
+
+    return result(lanes), emit
+
+
+@intrinsic
+def where_at_most(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    """As NumPy's where(left <= right, chosen, otherwise), for floats `left` and `right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<=", *values[:2]), *values[2:])
+
+    return chosen(left, right, chosen, otherwise), emit
+
+
+@intrinsic
 def rounded(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, f"llvm.rint.v{lanes.count}f32", values[0].type, values[0])

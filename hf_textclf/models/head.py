@@ -37,7 +37,10 @@ class Head(nn.Module):
 
     def forward(self, pooled: Tensor, ids: Tensor | None, is_token: Tensor) -> Scores:
         """`ids` and `is_token` are left-aligned, with a row for each text, and so two for each pair."""
-        return self.scores(self.dropout(self.features(pooled)), ids, is_token)
+        bags = [bag for bag in (self.ngrams, self.token_scores) if bag]
+        if bags and ids is None:
+            raise ValueError("The n-gram and mean paths need token ids: pass input_ids beside inputs_embeds")
+        return self.scores(self.dropout(self.features(pooled)), [bag(ids, is_token) for bag in bags], ids, is_token)
 
     def features(self, pooled: Tensor) -> Tensor:
         if not self.config.text_pairs:
@@ -45,10 +48,11 @@ class Head(nn.Module):
         u, v = pooled.chunk(2, dim=1)
         return torch.cat([u, v, (u - v).abs(), u * v], dim=1)
 
-    def scores(self, z: Tensor, ids: Tensor | None, is_token: Tensor) -> Scores:
+    def scores(self, z: Tensor, from_ids: list[Tensor], ids: Tensor | None, is_token: Tensor) -> Scores:
+        """`from_ids` holds each text's scores from the n-gram and mean paths, as far as each is on."""
         self._limit_norms()
         with torch.autocast(z.device.type, enabled=False):  # scores in 16 bits would be coarse
-            paths = self._paths(z, ids, is_token)
+            paths = self._paths(z, from_ids)
         if self.evidence and ids is not None and not self.training:
             totals = self._mean_of_pair(self.evidence.totals(ids, is_token))
             readable, paths = totals[:, 0] > 0, self.evidence.corrected(paths, totals)
@@ -58,11 +62,8 @@ class Head(nn.Module):
             readable = self._mean_of_pair(is_known.sum(1).float()) > 0
         return Scores(self._blend(paths, readable), readable, paths)
 
-    def _paths(self, z: Tensor, ids: Tensor | None, is_token: Tensor) -> list[Tensor]:
-        bags = [bag for bag in (self.ngrams, self.token_scores) if bag]
-        if bags and ids is None:
-            raise ValueError("The n-gram and mean paths need token ids: pass input_ids beside inputs_embeds")
-        paths = [self.linear(z), *(self._mean_of_pair(bag(ids, is_token)) for bag in bags)]
+    def _paths(self, z: Tensor, from_ids: list[Tensor]) -> list[Tensor]:
+        paths = [self.linear(z), *map(self._mean_of_pair, from_ids)]
         if self.ngrams and problem_type(self.config) == MULTI:
             # Most labels are absent from most texts. The bias says so, or every n-gram would have to.
             paths[1] = paths[1] + self.linear(torch.zeros_like(z[:1])).detach()

@@ -24,11 +24,14 @@ class NgramScores(nn.EmbeddingBag):
         self.register_buffer("importance", torch.empty(config.ngram_buckets))
 
     def forward(self, ids: Tensor, is_token: Tensor) -> Tensor:  # type: ignore[override]
+        buckets, weights = self.weighted_buckets(ids, is_token)
+        return super().forward(buckets, per_sample_weights=weights)
+
+    def weighted_buckets(self, ids: Tensor, is_token: Tensor) -> tuple[Tensor, Tensor]:
         buckets, counted = self.buckets(ids), torch.cat([is_token, is_token], dim=1)
         if self.config.distinct_ngrams:
             buckets, counted = distinct(buckets, counted)
-        weights = self.importance[buckets] * counted
-        return super().forward(buckets, per_sample_weights=GAIN * F.normalize(weights, eps=1e-4))
+        return buckets, GAIN * F.normalize(self.importance[buckets] * counted, eps=1e-4)
 
     def buckets(self, ids: Tensor) -> Tensor:
         """(texts, 2 × width): each token's bucket, then that of the bigram that ends at each token."""

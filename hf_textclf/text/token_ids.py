@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +41,15 @@ class TokenIds:
             file.flush()
             flat = np.asarray(np.memmap(file, np.int32, "r")) if size else np.zeros(0, np.int32)
         return cls(flat, np.concatenate(starts), np.concatenate(lengths), np.concatenate(firsts) if firsts else None)
+
+    @classmethod
+    def end_to_end(cls, parts: list["TokenIds"]) -> "TokenIds":
+        """Each row is that row of the first part, then of the second, and so on."""
+        parts = [part.compact() for part in parts]
+        offsets = accumulate((len(part.flat) for part in parts), initial=0)
+        starts = np.stack([part.starts + offset for part, offset in zip(parts, offsets, strict=False)], 1)
+        lengths = np.stack([part.lengths for part in parts], 1)
+        return cls(np.concatenate([part.flat for part in parts]), starts.ravel(), lengths.ravel()).joined(len(parts))
 
     def __len__(self) -> int:
         return len(self.lengths)

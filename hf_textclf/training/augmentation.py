@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from hf_textclf.models.loss import SINGLE
 from hf_textclf.text.columns import as_table
@@ -18,7 +19,7 @@ _LONGEST_TEXT = 96  # in tokens; a longer one has too many words for a typo or a
 _TYPO_SHARE, _TYPO_SHARE_FOR_MANY_CLASSES, _MANY_CLASSES = 0.3, 0.6, 20
 _MOST_COPIES_A_ROW, _MOST_COPIES = 8, 100_000
 _BOILERPLATE_SHARE = 0.3  # of the batches
-_ENDINGS_A_BATCH = 16  # its texts share a few, since each distinct token costs time
+_FEWEST_ENDINGS, _TEXTS_AN_ENDING = 16, 8  # a batch's texts share them, since each distinct token costs time
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Augmented(Examples):
     seed: int
 
     def texts(self, rows: np.ndarray) -> TokenIds:
-        draw = np.random.default_rng([self.seed, *rows])  # a resumed run gets the same rows, and so the same changes
+        # A resumed run gets the same rows, and so the same changes.
+        draw = np.random.default_rng([self.seed, xxhash.xxh3_64_intdigest(rows.tobytes())])
         if self.ids.lengths[rows].max() > _LONGEST_TEXT:
             return super().texts(rows)
         ids = self._with_typos(rows, draw)
@@ -54,9 +56,9 @@ class Augmented(Examples):
 
 
 def _framed(ids: TokenIds, around: Boilerplate, draw: np.random.Generator) -> TokenIds:
-    chosen = np.resize(draw.integers(len(around.endings), size=_ENDINGS_A_BATCH), len(ids)).tolist()
-    parts = [(around.openings[each], ids[row], around.endings[each]) for row, each in enumerate(chosen)]
-    return TokenIds.from_lists([np.concatenate(each).tolist() for each in parts])
+    count = max(_FEWEST_ENDINGS, len(ids) // _TEXTS_AN_ENDING)
+    chosen = np.resize(draw.integers(len(around.endings), size=count), len(ids))
+    return TokenIds.end_to_end([around.openings.take(chosen), ids, around.endings.take(chosen)])
 
 
 def augmented(examples: Examples, inputs: Any, model: Any, encoder: TextEncoder, seed: int, fresh: bool) -> Examples:

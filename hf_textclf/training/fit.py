@@ -80,7 +80,7 @@ def fit(
         with folder.writing():
             trainer.train(resume_from_checkpoint=checkpoints and _begin(trainer, checkpoints, plan.fingerprint))
     model = trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
-    if not all(weights.isfinite().all() for weights in model.parameters()):
+    if not all(weights.sum().isfinite() for weights in model.parameters()):
         raise UserError("The weights became NaN. Lower learning_rate, and train again with --overwrite.")
     model.config.path_weights = list(plan.model.path_weights)
     if plan.rehearsal:

@@ -1,5 +1,6 @@
 """Trainer changes seeds, log levels and accelerate's state for the whole process. A run restores them."""
 
+import gc
 import os
 import random
 from collections.abc import Iterator
@@ -36,6 +37,9 @@ def preserve_global_state() -> Iterator[None]:
         for kind in (PartialState, AcceleratorState, GradientState):
             undo.callback(_refill, kind._shared_state, dict(kind._shared_state))
             kind._shared_state.clear()
+        if not gc.get_freeze_count():  # Trainer collects garbage, and would look through all that the imports made
+            gc.freeze()
+            undo.callback(gc.unfreeze)
         gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
         with torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
             yield

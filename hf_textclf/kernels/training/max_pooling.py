@@ -2,32 +2,37 @@
 
 import numpy as np
 
-from hf_textclf.kernels.compiling import jit_kernel
+from hf_textclf.kernels.compiling import HAS_AVX512, jit_kernel
+from hf_textclf.kernels.lanes import as_float32, filled, load, store, where_at_most
+
+LANES = 128 if HAS_AVX512 else 32  # filters that are worked on at once: a quarter of the CPU's registers
 
 
 @jit_kernel
 def best_windows(
     products: np.ndarray, rows: np.ndarray, lengths: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each filter's largest sum of products, and the position where that window starts: (texts, sizes, filters)."""
-    filters, shift = products.shape[2], np.uint32(32 - 8 * products.itemsize)
-    best = np.full((len(rows), len(shapes), filters), -np.inf, np.float32)
-    starts = np.zeros(best.shape, np.int32)
-    sums = np.zeros(filters, np.float32)
+    """Each filter's largest sum of products, and the position where that window starts: (texts, sizes, filters).
+
+    `products` is (tokens, slots, filters), in float32 or as the bits of bfloat16. The filters are a multiple of LANES.
+    """
+    slots, filters = products.shape[1:]
+    best = np.empty((len(rows), len(shapes), filters), np.float32)
+    starts = np.empty(best.shape, np.int32)
     for text, length in enumerate(lengths):
         first_slot = 0
         for index, (size, edge) in enumerate(shapes):
-            for start in range(-edge, max(length + edge - size, 0) + 1):
-                for position in range(max(start, 0), min(start + size, length)):
-                    row, slot = rows[text, position], first_slot + position - start
-                    for f in range(filters):
-                        sums[f] += np.uint32(products[row, slot, f] << shift).view(np.float32)
-                for f in range(filters):
-                    old, old_start, new = best[text, index, f], starts[text, index, f], sums[f]
-                    keep = new <= old  # false for NaN, so that it propagates
-                    best[text, index, f] = old if keep else new
-                    starts[text, index, f] = old_start if keep else np.int32(start)
-                    sums[f] = 0
+            for column in range(0, filters, LANES):
+                top, top_start = filled(np.float32(-np.inf), LANES), filled(np.int32(0), LANES)
+                for start in range(-edge, max(length + edge - size, 0) + 1):
+                    sums = filled(np.float32(0), LANES)
+                    for position in range(max(start, 0), min(start + size, length)):
+                        product = rows[text, position] * slots + first_slot + position - start
+                        sums = sums + as_float32(load(products, product * filters + column, LANES))
+                    top_start = where_at_most(sums, top, top_start, filled(np.int32(start), LANES))
+                    top = where_at_most(sums, top, top, sums)  # NaN is never at most, so it shows
+                store(best, (text * len(shapes) + index) * filters + column, top)
+                store(starts, (text * len(shapes) + index) * filters + column, top_start)
             first_slot += size
     return best, starts
 
@@ -36,33 +41,28 @@ def best_windows(
 def window_gradients(
     gradient: np.ndarray, starts: np.ndarray, rows: np.ndarray, lengths: np.ndarray, shapes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each product in a best window with a gradient: its row of the table, of the weights, and that gradient."""
-    texts, _, filters = starts.shape
-    most = texts * shapes[:, 0].sum() * filters
-    of_table, of_weight, amounts = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.float32)
-    count = 0
-    for text, length in enumerate(lengths):
-        weight_row = 0
-        for index, size in enumerate(shapes[:, 0]):
-            for slot in range(size):
-                for f in range(filters):
-                    position, amount = starts[text, index, f] + slot, gradient[text, index * filters + f]
-                    inside = min(max(position, 0), length - 1)
-                    of_table[count], of_weight[count], amounts[count] = rows[text, inside], weight_row, amount
-                    count += (amount != 0) & (position == inside)  # a branch would be mispredicted half the time
-                    weight_row += 1
-    return of_table[:count], of_weight[:count], amounts[:count]
+    """The products in best windows that have a gradient, grouped by their row of the weights.
 
-
-@jit_kernel
-def sort_by_group(groups: np.ndarray, count: int, rows: np.ndarray, amounts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A counting sort: the rows in the order of their groups, where each group starts, and the amounts."""
-    starts = np.zeros(count, np.int32)
-    for group in groups:
-        starts[group] += 1
-    starts[:] = starts.cumsum()
-    sorted_rows, sorted_amounts = np.empty_like(rows), np.empty_like(amounts)
-    for entry, group in enumerate(groups):
-        starts[group] -= 1
-        sorted_rows[starts[group]], sorted_amounts[starts[group]] = rows[entry], amounts[entry]
-    return sorted_rows, starts, sorted_amounts
+    `gradient` and `starts` are (sizes, filters, texts). It returns each product's row of the table, where each group
+    starts, and each product's gradient.
+    """
+    _, filters, texts = starts.shape
+    groups, active = np.empty(shapes[:, 0].sum() * filters, np.int32), np.empty(texts, np.int32)
+    of_table, amounts = np.empty(len(groups) * texts, np.int32), np.empty(len(groups) * texts, np.float32)
+    count = group = 0
+    for index, size in enumerate(shapes[:, 0]):
+        for slot in range(size):
+            for f in range(filters):
+                groups[group], group, found = count, group + 1, 0
+                for text in range(texts):
+                    position = starts[index, f, text] + slot
+                    active[found] = text
+                    # A branch would be mispredicted half the time.
+                    found += (gradient[index, f, text] != 0) & (position >= 0) & (position < lengths[text])
+                for text in active[:found]:
+                    of_table[count], amounts[count] = (
+                        rows[text, starts[index, f, text] + slot],
+                        gradient[index, f, text],
+                    )
+                    count += 1
+    return of_table[:count], groups, amounts[:count]

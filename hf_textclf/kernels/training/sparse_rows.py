@@ -1,4 +1,4 @@
-"""A sparse update of a table's rows."""
+"""Work on the few rows of a table that a batch uses."""
 
 import numpy as np
 
@@ -11,3 +11,41 @@ def add_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray, factor: np
     for entry, row in enumerate(rows):
         for column in range(table.shape[1]):
             table[row, column] += factor * values[entry, column]
+
+
+@jit_kernel
+def number_distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in the order of their first use, and each value's place among them."""
+    size = 2
+    while size < 2 * len(values):
+        size *= 2
+    slots, distinct, places = np.full(size, -1, np.int32), np.empty_like(values), np.empty(len(values), np.int32)
+    count = 0
+    for entry, value in enumerate(values):
+        slot = value * 2_654_435_761 >> 8 & size - 1
+        while slots[slot] >= 0 and distinct[slots[slot]] != value:
+            slot = slot + 1 & size - 1
+        if slots[slot] < 0:
+            slots[slot], distinct[count], count = count, value, count + 1
+        places[entry] = slots[slot]
+    return distinct[:count], places
+
+
+@jit_kernel
+def transposed(
+    columns: np.ndarray, starts: np.ndarray, amounts: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The transpose of a sparse matrix: each entry's column, where each row starts, and each entry's amount."""
+    new_starts = np.zeros(width + 1, np.int32)
+    for column in columns:
+        new_starts[np.uint32(column) + 1] += 1
+    places = new_starts.cumsum()
+    new_starts[:] = places
+    new_columns, new_amounts = np.empty_like(columns), np.empty_like(amounts)
+    for row, start in enumerate(starts):
+        for entry in range(start, starts[row + 1] if row + 1 < len(starts) else len(columns)):
+            column = np.uint32(columns[entry])  # unsigned, or numba would allow for an index from the end
+            place = np.uint64(places[column])
+            new_columns[place], new_amounts[place] = row, amounts[entry]
+            places[column] += 1
+    return new_columns, new_starts[:-1], new_amounts
