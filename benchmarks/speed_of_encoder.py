@@ -19,7 +19,7 @@ from transformers import AutoModel, AutoTokenizer
 from workbench import Timed, Workbench, in_sorted_batches, run, seconds
 
 from hf_textclf import Predictor
-from hf_textclf.prediction.threads import usable_cpus
+from hf_textclf.threads import usable_cpus
 
 MINILM, E5, BERT = "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2", "google-bert/bert-base-uncased"
 MAX_TOKENS = 256

@@ -1,6 +1,8 @@
 """The commands, and the arguments that several of them take."""
 
 import argparse
+import gc
+import sys
 from dataclasses import fields
 from importlib import import_module
 from types import ModuleType
@@ -34,10 +36,22 @@ _READ_FIELDS = [each for each in fields(ReadOptions) if each.metadata]
 def parse(arguments: list[str]) -> tuple[ModuleType, Any]:
     """The command's module and its arguments. No other command is imported, so that predict starts quickly."""
     name = arguments[0] if arguments and arguments[0] in COMMANDS else _overview().parse_args(arguments[:1]).command
-    command = import_module(f"hf_textclf.cli.{name}")
+    command = _imported(f"hf_textclf.cli.{name}")
     parser = Parser(prog=f"hf-textclf {name}", description=COMMANDS[name])
     command.add_arguments(parser)
     return command, parser.parse(arguments[1:])
+
+
+def _imported(name: str) -> ModuleType:
+    """Importing torch and transformers makes a million lasting objects, which the collector would keep searching."""
+    if name in sys.modules:
+        return sys.modules[name]
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _overview() -> Parser:

@@ -15,8 +15,8 @@ from hf_textclf.errors import UserError
 from hf_textclf.prediction.inputs import beside
 from hf_textclf.prediction.predictions import FLAGS, Predictions
 from hf_textclf.prediction.predictor import Predictor
-from hf_textclf.prediction.threads import prefetched
 from hf_textclf.storage.ownership import RESULTS, check_replaceable, record_results
+from hf_textclf.threads import prefetched
 
 if TYPE_CHECKING:
     import pyarrow as pa

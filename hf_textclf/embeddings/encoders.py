@@ -11,12 +11,14 @@ from hf_textclf.embeddings.initial import Embeddings, Request
 from hf_textclf.embeddings.layers import first_layers, is_bert
 from hf_textclf.embeddings.pieces import main_pieces, vocabulary
 from hf_textclf.embeddings.pretrained import Encoder, load_encoder
+from hf_textclf.fast.products import linear
 from hf_textclf.text.vocabulary import wrap
 
 ENCODER_VOCABULARY_SIZE = 30_000
 # Wider layers are too slow to be a default on a CPU.
 WIDEST_DEFAULT_LAYERS = 384
 _NEIGHBOURS, _NEIGHBOURS_AMONG = 8, 12_000
+_TOKENS_AT_ONCE = 512
 
 
 def encoder_embeddings(source: str, request: Request) -> Embeddings:
@@ -71,13 +73,16 @@ class Neighbours:
 
     def __init__(self, encoder: Encoder, among: tuple[int, ...]) -> None:
         self.table, self.among = encoder.table, torch.tensor(among)
+        self.places = torch.full((len(self.table),), -1).index_copy(0, self.among, torch.arange(len(among)))
         self.known = torch.full((len(self.table), min(_NEIGHBOURS, len(among))), -1)
 
     def of(self, ids: torch.Tensor) -> torch.Tensor:
         centre = self.table[self.among].mean(0)
         candidates = F.normalize(self.table[self.among] - centre)
-        for batch in ids[self.known[ids, 0] < 0].unique().split(256):
-            likeness = ((self.table[batch] - centre) @ candidates.T).masked_fill_(batch[:, None] == self.among, -1e9)
+        for batch in ids[self.known[ids, 0] < 0].unique().split(_TOKENS_AT_ONCE):
+            likeness = linear(self.table[batch] - centre, candidates)
+            own = self.places[batch]
+            likeness[own >= 0, own[own >= 0]] = -1e9
             self.known[batch] = self.among[likeness.topk(self.known.shape[1]).indices]
         return self.known[ids]
 

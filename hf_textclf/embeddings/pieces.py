@@ -40,17 +40,17 @@ def vocabulary(encoder: Encoder, texts: list[str], limit: int) -> tuple[PreTrain
                     parts[piece], ranks[piece] = [index], index / shares[script]
 
     needed = splitter.letter_pieces([*splitter.characters(texts), *splitter.characters([string.printable])])
-    words = splitter.shared_words(texts)
-    if splitter.chinese_words:
-        used = words if is_segmented(texts) else []
-        ranks |= dict.fromkeys(used, 0)
-    else:
-        model = splitter.spelling_tokenizer(list(dict.fromkeys([*needed, *parts]))).backend_tokenizer.model
-        used = [token.value for word in words for token in model.tokenize(word) if token.value in parts]
     characters = [bare for piece in parts if len(bare := piece.removeprefix(INSIDE)) == 1]
     emoji = [each for each in sorted(_EMOJI) if splitter.split(each) == [each] and unicodedata.category(each) != "Cn"]
-    spare = splitter.letter_pieces([*characters, *emoji])
-    kept = list(dict.fromkeys([*needed, *used, *spare, *sorted(parts, key=ranks.__getitem__)]))[: limit - len(SPECIAL)]
+    spare, room, used = splitter.letter_pieces([*characters, *emoji]), limit - len(SPECIAL), []
+    if splitter.chinese_words:
+        used = splitter.shared_words(texts) if is_segmented(texts) else []
+        ranks |= dict.fromkeys(used, 0)
+    elif len({*needed, *spare, *parts}) > room:  # the data's own pieces are then the last to go
+        model = splitter.spelling_tokenizer(list(dict.fromkeys([*needed, *parts]))).backend_tokenizer.model
+        words = splitter.shared_words(texts)
+        used = [token.value for word in words for token in model.tokenize(word) if token.value in parts]
+    kept = list(dict.fromkeys([*needed, *used, *spare, *sorted(parts, key=ranks.__getitem__)]))[:room]
     kept.sort(key=lambda piece: ranks.get(piece, float("inf")))
 
     special = [[index] if index is not None else [] for index in map(encoder.backend.token_to_id, _special(encoder))]

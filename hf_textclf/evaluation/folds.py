@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,14 +40,13 @@ def scored_rows(folds: Sequence[Fold]) -> np.ndarray:
 
 
 def out_of_fold(
-    folds: Sequence[Fold], predict: Callable[[Fold], Sequence[np.ndarray]], title: str = ""
+    folds: Sequence[Fold], predict: Callable[[Fold], Sequence[np.ndarray]], title: str = "", mapper: Any = map
 ) -> list[np.ndarray]:
     """Gather the arrays that `predict` gives for each fold's held-out rows, in the order of `scored_rows`."""
     rows, gathered = scored_rows(folds), list[np.ndarray]()
-    for number, fold in enumerate(folds, 1):
+    for number, (fold, arrays) in enumerate(zip(folds, mapper(predict, folds), strict=True), 1):
         if title:
-            logger.info("%s: fold %d of %d.", title, number, len(folds))
-        arrays = predict(fold)
+            logger.info("%s: fold %d of %d is done.", title, number, len(folds))
         gathered = gathered or [np.empty((len(rows), *each.shape[1:]), each.dtype) for each in arrays]
         for whole, part in zip(gathered, arrays, strict=True):
             whole[np.searchsorted(rows, fold.held_out)] = part

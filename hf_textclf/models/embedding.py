@@ -15,7 +15,8 @@ class TokenEmbedding(nn.Embedding):
     static: Tensor | None
 
     def __init__(self, config: TextClfConfig) -> None:
-        super().__init__(config.vocab_size, config.embedding_dim)
+        shape = config.vocab_size, config.embedding_dim
+        super().__init__(*shape, _weight=torch.empty(shape))  # transformers fills it
         self.scale = config.embedding_scale
         if config.embedding_mode == "static":
             freeze(self)

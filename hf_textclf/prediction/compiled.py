@@ -24,11 +24,11 @@ from hf_textclf.kernels.tokenizer.tables import TokenTables, token_tables
 from hf_textclf.kernels.tokenizer.trie import largest_token
 from hf_textclf.prediction.predictions import Predictions, label_space, problem_type
 from hf_textclf.prediction.table_cache import cached
-from hf_textclf.prediction.threads import parallel_map
 from hf_textclf.storage.loading import SavedModel
 from hf_textclf.text.columns import Column, Utf8, parts, to_utf8
 from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
+from hf_textclf.threads import parallel_map
 
 NETWORKS: dict[str, tuple[Any, ...]] = {
     "textclf_cnn": (CNN, DeepCNN),

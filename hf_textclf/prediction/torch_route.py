@@ -11,10 +11,10 @@ import xxhash
 
 from hf_textclf.fast.switch import is_plain
 from hf_textclf.prediction.predictions import Predictions, label_space
-from hf_textclf.prediction.threads import usable_cpus
 from hf_textclf.text.columns import Column, to_utf8
 from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
+from hf_textclf.threads import usable_cpus
 
 TOKENS_PER_BATCH = 65_536
 

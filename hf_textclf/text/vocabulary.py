@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
 
+import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
@@ -55,8 +56,9 @@ class WordSplitter:
     def characters(self, texts: Iterable[str]) -> list[str]:
         """The characters of the normalised texts, commonest first."""
         counts: Counter[str] = Counter()
-        for character, count in Counter(unicodedata.normalize("NFKC", " ".join(texts))).items():
-            counts.update(dict.fromkeys("".join(self.split(character)), count))
+        uses = np.bincount(np.frombuffer(unicodedata.normalize("NFKC", " ".join(texts)).encode("utf-32-le"), "<u4"))
+        for code in np.flatnonzero(uses):
+            counts.update(dict.fromkeys("".join(self.split(chr(code))), int(uses[code])))
         return commonest(counts)
 
     def shared_words(self, texts: Iterable[str]) -> list[str]:

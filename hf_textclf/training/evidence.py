@@ -3,6 +3,7 @@
 import random
 import string
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def fit_evidence(model: Any, ids: TokenIds, encoder: TextEncoder, continued: boo
     punctuation, emoji = _kinds(encoder.backend, config.vocab_size)
     lengths = np.bincount(rows, ~punctuation[texts.flat], len(texts))
     if np.mean((lengths == 0) & (texts.lengths > 0)) > _MOST_PUNCTUATION_ROWS:
-        punctuation[:], lengths = False, texts.lengths
+        punctuation, lengths = np.zeros_like(punctuation), texts.lengths
     noise = _noise_frequencies(encoder, counts)
 
     def from_the_data(counts: np.ndarray) -> np.ndarray:
@@ -64,6 +65,7 @@ def fit_evidence(model: Any, ids: TokenIds, encoder: TextEncoder, continued: boo
     config.usual_tokens = max(usual, config.usual_tokens or _LEAST_USUAL_TOKENS)
 
 
+@lru_cache(1)  # for the folds of a run
 def _kinds(backend: Tokenizer, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Which tokens are punctuation, and which are emoji."""
     spellings = [each.strip(" #▁") for each in backend.decode_batch([[index] for index in range(size)], False)]
@@ -72,12 +74,16 @@ def _kinds(backend: Tokenizer, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _noise_frequencies(encoder: TextEncoder, counts: np.ndarray) -> np.ndarray:
-    draw = random.Random(0)
     characters = encoder.backend.decode(np.flatnonzero(counts).tolist()).lower()
-    own_letters = sorted(set(filter(str.isalpha, characters)))
+    own_letters = "".join(sorted(each for each in set(characters) if each.isalpha() and not each.isascii()))
     frequencies = np.full(len(counts), _WORD_FREQUENCY_IN_NOISE)
-    for alphabet in (string.ascii_lowercase, string.digits, [each for each in own_letters if not each.isascii()]):
-        words = ["".join(draw.choices(alphabet, k=draw.randint(1, 9))) for _ in range(_NOISE_WORDS if alphabet else 0)]
-        tokens = encoder.encode_all(words).flat
+    for alphabet in filter(None, (string.ascii_lowercase, string.digits, own_letters)):
+        tokens = encoder.encode_all(_random_words(alphabet)).flat
         frequencies += _SHARE_OF_NOISE * np.bincount(tokens, minlength=len(counts)) / max(len(tokens), 1)
     return frequencies
+
+
+@lru_cache(3)
+def _random_words(alphabet: str) -> list[str]:
+    draw = random.Random(0)
+    return ["".join(draw.choices(alphabet, k=draw.randint(1, 9))) for _ in range(_NOISE_WORDS)]

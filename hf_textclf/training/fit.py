@@ -53,7 +53,7 @@ def fit(
     plan: Plan, rows: LabelledData, callbacks: Sequence[TrainerCallback] = (), checkpoints: Checkpoints | None = None
 ) -> Fitted:
     """Train the planned model on `rows`, which are the plan's training rows or a fold's part of them."""
-    inputs, examples, teacher = _examples(plan, rows)
+    inputs, examples, teacher = training_examples(plan, rows)
     model = build(plan.model, examples, plan.seed, _real_texts(plan, rows))
     if plan.rehearsal:
         keep_statistics(model, plan.rehearsal.parent.model, examples.ids)
@@ -92,7 +92,7 @@ def fit(
     return Fitted(model, teacher, math.ceil(trainer.state.epoch or 0), _history(trainer.state.log_history))
 
 
-def _examples(plan: Plan, rows: LabelledData) -> tuple[Any, Examples, Teacher | None]:
+def training_examples(plan: Plan, rows: LabelledData) -> tuple[Any, Examples, Teacher | None]:
     """The rows and then any texts that a teacher labels: as texts, and as token ids and targets."""
     inputs, targets, teacher = rows.inputs, plan.labels.encode(rows, sparse=True), None
     weights = row_weights(rows, plan.labels, plan.class_weight)

@@ -24,7 +24,8 @@ from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.storage.summary import CROSS_VALIDATION, HELD_OUT
 from hf_textclf.training.cascade import second_stage_logits
 from hf_textclf.training.cascade_facts import encoder_advantage, trade_off
-from hf_textclf.training.fit import fit
+from hf_textclf.training.fit import fit, training_examples
+from hf_textclf.training.forking import forked_map
 from hf_textclf.training.parent_scores import parent_figures
 from hf_textclf.training.plan import Plan
 from hf_textclf.training.planning.withholding import Withholding
@@ -110,7 +111,10 @@ def cross_validate(plan: Plan, folds: Sequence[Fold], callbacks: Sequence[Traine
             array for stage in held_out_logits(model, plan, plan.rows.train.select(fold.held_out)) for array in stage
         ]
 
-    arrays, size = out_of_fold(folds, predict, "Cross-validation"), len(HeldOutLogits._fields)
+    if plan.teaching:
+        training_examples(plan, plan.rows.train)  # the teacher reads the texts now, or each process would
+    mapper = map if callbacks else forked_map  # a callback has to see every fit
+    arrays, size = out_of_fold(folds, predict, "Cross-validation", mapper), len(HeldOutLogits._fields)
     return [HeldOutLogits(*arrays[start : start + size]) for start in range(0, len(arrays), size)]
 
 

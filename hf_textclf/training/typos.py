@@ -32,19 +32,27 @@ class Typos:
 
     def in_word(self, word: str) -> str:
         """The word with a swapped, lost, doubled, wrong or added letter, unless that makes another known word."""
-        at, other = self.draw.randrange(len(word)), self.draw.choice(self.alphabet)
-        before, letter, after = word[:at], word[at], word[at + 1 :]
-        swapped = after[:1] + letter + after[1:] if after else ""
-        wrong = other + after if self.draw.random() < 0.75 else other + letter + after
-        typo = before + self.draw.choice([swapped, after, letter * 2 + after, wrong])
+        chance, alphabet = self.draw.random, self.alphabet  # `choice` and `randrange` take five times as long
+        at, other = int(chance() * len(word)), alphabet[int(chance() * len(alphabet))]
+        letter, after = word[at], word[at + 1 :]
+        if (kind := chance()) < 1 / 4:
+            ending = after[:1] + letter + after[1:] if after else ""
+        elif kind < 2 / 4:
+            ending = after
+        elif kind < 3 / 4:
+            ending = letter * 2 + after
+        else:
+            ending = other + after if chance() < 0.75 else other + letter + after
+        typo = word[:at] + ending
         return word if typo.lower() in self.words else typo
 
     def copies(self, text: str, count: int) -> list[str]:
         """Each has a mistake in one word, or in a few if the text is long."""
         spans, copies = [word.span() for word in _WORD.finditer(text)], []
+        mistakes = min(1 + len(spans) // _WORDS_PER_TYPO, len(spans))
         for _ in range(count):
-            copy, chosen = text, self.draw.sample(spans, min(1 + len(spans) // _WORDS_PER_TYPO, len(spans)))
-            for start, end in sorted(chosen, reverse=True):
+            copy = text
+            for start, end in sorted(set(self.draw.choices(spans, k=mistakes)), reverse=True):
                 copy = copy[:start] + self.in_word(copy[start:end]) + copy[end:]
             copies.append(copy)
         return copies

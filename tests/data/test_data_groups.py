@@ -6,13 +6,17 @@ import random
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from samples import reviews
 
 from hf_textclf.cli import main
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.loading import load_for_evaluation, load_splits, load_texts
 from hf_textclf.data.options import ReadOptions
+from hf_textclf.data.shingles import hashed_words
 from hf_textclf.data.splitting import assign_folds, split_validation
 from hf_textclf.errors import UserError
 
@@ -201,3 +205,10 @@ def test_inspect_counts_near_copies(saved, capsys):
     main(["inspect", str(path), "--json", "--group-column", "who"])
     facts = json.loads(capsys.readouterr().out)
     assert (facts["duplicates"], facts["near_copies"], facts["groups"]) == (1, 1, 1)
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(st.text(st.characters(codec="ascii"), max_size=30), min_size=1, max_size=8))
+def test_ascii_texts_get_the_words_that_any_other_text_would(texts):
+    with_dash = [f"{text} —" for text in texts]
+    assert hashed_words(pa.chunked_array([texts])) == hashed_words(pa.chunked_array([with_dash]))

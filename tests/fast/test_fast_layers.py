@@ -102,3 +102,17 @@ def test_dropout_keeps_the_rate_and_the_mean_and_repeats_nothing(dtype):
     assert_close(shifts.corrcoef(), torch.eye(5), atol=0.02, rtol=0)
     assert float((dropped == 0).float().mean()) == pytest.approx(0.4, abs=0.01)
     assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(lengths=st.lists(st.integers(0, 20), min_size=1, max_size=20))
+@example(lengths=[0])
+def test_the_ngrams_sparse_gradient_has_each_bucket_once_and_equals_the_dense_one(lengths):
+    gradients = []
+    for sparse in (True, False):
+        model = tiny_model("cnn", ngram_buckets=32).train()
+        model.head.ngrams.sparse = sparse
+        model(**padded(random_texts(lengths)), labels=torch.arange(len(lengths)) % 3).loss.backward()
+        gradients.append(model.head.ngrams.weight.grad)
+    assert gradients[0]._nnz() == gradients[0].coalesce()._nnz()
+    assert_close(gradients[0].to_dense(), gradients[1], **CLOSE)

@@ -14,9 +14,9 @@ import torch
 from samples import reviews
 from variants import every_family
 
-from hf_textclf import Predictor, UserError
+from hf_textclf import Predictor, UserError, threads
 from hf_textclf.files import cache_folder
-from hf_textclf.prediction import engines, table_cache, threads
+from hf_textclf.prediction import engines, table_cache
 from hf_textclf.prediction import predictor as predictor_module
 
 MANY = reviews(6000, seed=2)[0]
