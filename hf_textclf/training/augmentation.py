@@ -18,7 +18,7 @@ _LONGEST_TEXT = 96  # in tokens; a longer one has too many words for a typo or a
 # Of the rows. Among many classes one word often decides, so typos matter more. Elsewhere more would cost accuracy.
 _TYPO_SHARE, _TYPO_SHARE_FOR_MANY_CLASSES, _MANY_CLASSES = 0.3, 0.6, 20
 _MOST_COPIES_A_ROW, _MOST_COPIES = 8, 100_000
-_BOILERPLATE_SHARE = 0.3  # of the batches
+_BOILERPLATE_SHARE = 0.3  # of the batches, and less beyond _MOST_COPIES rows
 _FEWEST_ENDINGS, _TEXTS_AN_ENDING = 16, 8  # a batch's texts share them, since each distinct token costs time
 
 
@@ -38,6 +38,7 @@ class Augmented(Examples):
 
     misspelt: Misspelt
     boilerplate: Boilerplate | None
+    framed_share: float  # of the batches
     seed: int
 
     def texts(self, rows: np.ndarray) -> TokenIds:
@@ -46,7 +47,7 @@ class Augmented(Examples):
         if self.ids.lengths[rows].max() > _LONGEST_TEXT:
             return super().texts(rows)
         ids = self._with_typos(rows, draw)
-        return _framed(ids, self.boilerplate, draw) if self.boilerplate and draw.random() < _BOILERPLATE_SHARE else ids
+        return _framed(ids, self.boilerplate, draw) if self.boilerplate and draw.random() < self.framed_share else ids
 
     def _with_typos(self, rows: np.ndarray, draw: np.random.Generator) -> TokenIds:
         firsts = self.misspelt.firsts[rows]
@@ -89,4 +90,5 @@ def augmented(examples: Examples, inputs: Any, model: Any, encoder: TextEncoder,
         if config.text_pairs
         else boilerplate(examples.ids.take(rows), examples.targets[rows], config, encoder, seed)
     )
-    return Augmented(**vars(examples), misspelt=misspelt, boilerplate=around, seed=seed)
+    framed_share = _BOILERPLATE_SHARE * len(rows) / len(short)
+    return Augmented(**vars(examples), misspelt=misspelt, boilerplate=around, framed_share=framed_share, seed=seed)
