@@ -63,6 +63,7 @@ class Pace:
     learning_rate: float
     epochs: int  # on data of a usual size
     tokens: int  # epochs are cut so that about this many tokens are read in all
+    batch_growth: int = 1  # its batches grow to this many times the usual size, as far as enough steps remain
 
 
 @dataclass(frozen=True)
@@ -74,16 +75,34 @@ class TableSteps:
 
 
 USUAL_PACE = Pace(3e-3, 7, 4_000_000)
-PACES = {"textclf_cnn": Pace(3.5e-3, 12, 35_000_000), "textclf_attention": Pace(1.5e-3, 7, 4_000_000)}
+PACES = {"textclf_cnn": Pace(3.5e-3, 12, 35_000_000, 4), "textclf_attention": Pace(1.5e-3, 7, 4_000_000)}
 PRETRAINED_LAYERS_PACE = Pace(4e-4, 5, 700_000)
 FEWEST_STEPS = 300
 FEWEST_STEPS_TO_AUGMENT = 100  # a shorter run has yet to learn the rows as they are
-MOST_ROWS_READ = 1_500_000
+# Epochs are cut so that about this many rows are read in all: the first for few labels, and the second for many.
+MOST_ROWS_READ, FEW_AND_MANY_LABELS = (700_000, 1_500_000), (4, 20)
+# Rows that are read only once cannot be overfitted. Between these epochs, regularisation ends and table steps grow.
+FEW_EPOCHS, SINGLE_PASS_TABLE_STEPS = (4, 1.5), 1.5
 
 
-def regularisation(tokens: int, problem_type: str, pretrained_layers: bool) -> dict[str, float]:
+def regularisation(tokens: int, problem_type: str, pretrained_layers: bool, repetition: float) -> dict[str, float]:
     dropouts = {name: _faded(values, tokens, problem_type) for name, values in DROPOUTS.items()}
-    return (PRETRAINED_LAYERS_DROPOUTS if pretrained_layers else dropouts) | {"label_smoothing": 0.1}
+    usual = (PRETRAINED_LAYERS_DROPOUTS if pretrained_layers else dropouts) | {"label_smoothing": 0.1}
+    return {name: round(value * repetition, 2) for name, value in usual.items()}
+
+
+def repetition(rows: int, labels: int, given_epochs: int | None) -> float:
+    """1 for most data, and down to 0 for so many rows that the recipe reads each about once."""
+    epochs = max(most_rows_read(labels) / rows, given_epochs or 0)
+    return float(np.interp(epochs, FEW_EPOCHS[::-1], (0, 1)))
+
+
+def table_step_boost(repetition: float) -> float:
+    return SINGLE_PASS_TABLE_STEPS + repetition * (1 - SINGLE_PASS_TABLE_STEPS)
+
+
+def most_rows_read(labels: int) -> float:
+    return float(np.interp(labels, FEW_AND_MANY_LABELS, MOST_ROWS_READ))
 
 
 def weight_decay(tokens: int, problem_type: str) -> float:
@@ -112,6 +131,10 @@ def step_share(batch: int) -> float:
     return math.sqrt(batch / USUAL_BATCH_SIZE)
 
 
+def learning_rate(pace: Pace, batch: int) -> float:
+    return pace.learning_rate * step_share(min(batch, pace.batch_growth * USUAL_BATCH_SIZE))
+
+
 def pace(config: TextClfConfig) -> Pace:
     if not getattr(config, "layers_pretrained", False):
         return PACES.get(config.model_type, USUAL_PACE)
@@ -121,16 +144,21 @@ def pace(config: TextClfConfig) -> Pace:
 
 def batch_size(rows: int, tokens: int) -> int:
     """Small data needs many steps, and long texts give enough signal in fewer rows."""
-    size = 16 if rows < 1000 else 32 if rows < 4000 else 64 if rows < 50_000 else 128
+    size = 16 if rows < 1000 else 32 if rows < 4000 else 64 if rows < 50_000 else 128 if rows < 400_000 else 256
     return min(size, 32) if tokens > 128 * rows else size
+
+
+def grown_batch_size(pace: Pace, usual: int, rows_read: int) -> int:
+    """A larger batch shares more of its tokens and of a step's fixed cost, and so takes less time for each row."""
+    return usual * min(max(rows_read // (FEWEST_STEPS * usual), 1), pace.batch_growth)
 
 
 def epochs_for_enough_steps(examples: int, batch: int) -> int:
     return min(math.ceil(FEWEST_STEPS / math.ceil(examples / batch)), 30)
 
 
-def affordable_epochs(pace: Pace, examples: int, tokens: int) -> int:
-    return max(round(min(pace.tokens / max(tokens, 1), MOST_ROWS_READ / examples)), 1)
+def affordable_epochs(pace: Pace, examples: int, tokens: int, most_rows: float) -> int:
+    return max(round(min(pace.tokens / max(tokens, 1), most_rows / examples)), 1)
 
 
 def epochs_with_an_encoder(usual: int, rows: int, transfer_texts: int) -> int:

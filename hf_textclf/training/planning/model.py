@@ -155,6 +155,7 @@ def _new_config(
     settings: Settings,
 ) -> TextClfConfig:
     family, tokenizer, tokens = settings.model or "cnn", embeddings.tokenizer, int(ids.lengths.sum())
+    repetition = recipe.repetition(len(train), len(train.label_names), settings.epochs)
     fields = {
         "text_pairs": train.has_pairs,
         "vocab_size": len(tokenizer),
@@ -164,7 +165,7 @@ def _new_config(
         "distinct_ngrams": True,
         "token_evidence": True,
         "mean_path": settings.ngrams and settings.embeddings not in FROM_THE_DATA and recipe.suits_mean_path(train),
-        **recipe.regularisation(tokens, train.problem_type, bool(embeddings.layers)),
+        **recipe.regularisation(tokens, train.problem_type, bool(embeddings.layers), repetition),
         **_embedding_fields(embeddings, settings),
         **targets,
         **(recipe.PAIRS | recipe.PAIR_SHAPES.get(family, {}) if train.has_pairs else {}),

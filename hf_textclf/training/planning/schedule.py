@@ -43,9 +43,15 @@ def choose_schedule(
         repeats = rehearsal.repeats(examples)
         examples, tokens = repeats * examples + len(rehearsal.ids), repeats * tokens + int(rehearsal.ids.lengths.sum())
         pace = replace(pace, epochs=math.ceil(min(pace.epochs, recipe.REHEARSING_READS) / repeats))
-    batch_size = settings.batch_size or recipe.batch_size(examples, tokens)
-    epochs, reason = _choose_epochs(pace, examples, tokens, batch_size, settings)
-    usual_rate = pace.learning_rate * min(recipe.step_share(batch_size), 1)
+    labels = len(train.label_names)
+    most_rows = recipe.most_rows_read(labels)
+    if teaching or rehearsal:  # soft targets reward more steps than labels do
+        pace, most_rows = replace(pace, batch_growth=1), max(recipe.MOST_ROWS_READ)
+    usual_size = settings.batch_size or recipe.batch_size(examples, tokens)
+    affordable = recipe.affordable_epochs(pace, examples, tokens, most_rows)
+    epochs, reason = _choose_epochs(pace, examples, affordable, usual_size, settings)
+    batch_size = settings.batch_size or recipe.grown_batch_size(pace, usual_size, epochs * examples)
+    usual_rate = recipe.learning_rate(pace, batch_size)
     arguments = trainer_arguments(
         settings,
         learning_rate=usual_rate * (recipe.REHEARSING_STEP_SHARE if rehearsal else 1),
@@ -55,19 +61,19 @@ def choose_schedule(
     )
     # Whoever lowers the learning rate of a trained model wants all of it to move less, the tables too.
     slowdown = min(arguments["learning_rate"] / usual_rate, 1) if isinstance(model.start, Parent) else 1
-    steps = _choose_table_steps(model, slowdown * recipe.step_share(batch_size), settings)
+    boost = recipe.table_step_boost(recipe.repetition(len(train), labels, settings.epochs))
+    steps = _choose_table_steps(model, slowdown * boost * recipe.step_share(batch_size), settings)
     return Schedule(epochs, batch_size, arguments, steps, watches_validation(settings), reason, device_note(settings))
 
 
 def _choose_epochs(
-    pace: recipe.Pace, examples: int, tokens: int, batch_size: int, settings: Settings
+    pace: recipe.Pace, examples: int, affordable: int, batch_size: int, settings: Settings
 ) -> tuple[int, str]:
     if settings.epochs:
         return settings.epochs, "as given"
     for_enough_steps = recipe.epochs_for_enough_steps(examples, batch_size)
-    affordable = recipe.affordable_epochs(pace, examples, tokens)
     if affordable < max(pace.epochs, for_enough_steps):
-        return affordable, f"cut to save time, at {tokens:,} tokens each"
+        return affordable, f"cut to save time, at {examples:,} texts each"
     if for_enough_steps > pace.epochs:
         return for_enough_steps, f"raised towards {recipe.FEWEST_STEPS} steps"
     return pace.epochs, "the recipe's usual number"

@@ -7,7 +7,7 @@ from hf_textclf.training.settings import config_keys
 
 SMALLEST = {"embedding_dim": 32, "max_vocabulary": 10_000, "ngram_buckets": 2**14}
 _WINDOWS = {"1-2": [1, 2], "1-3": [1, 2, 3], "1-5": [1, 2, 3, 4, 5]}
-_LEARNING_RATES = {"lstm": (1e-3, 8e-3), "rcnn": (1e-3, 8e-3), "attention": (1e-4, 1e-3)}
+_LEARNING_RATES = {"cnn": (2e-3, 1.5e-2), "lstm": (1e-3, 8e-3), "rcnn": (1e-3, 8e-3), "attention": (1e-4, 1e-3)}
 
 
 def suggest(trial: Any, given: dict[str, Any], family: str | None, small: bool) -> dict[str, Any]:
