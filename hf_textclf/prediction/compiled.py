@@ -20,10 +20,10 @@ from hf_textclf.kernels.families.products import Linear
 from hf_textclf.kernels.families.rcnn import RCNN
 from hf_textclf.kernels.families.weights import Weights
 from hf_textclf.kernels.softmax import compiled_softmax
+from hf_textclf.kernels.table_cache import cached
 from hf_textclf.kernels.tokenizer.tables import TokenTables, token_tables
 from hf_textclf.kernels.tokenizer.trie import largest_token
 from hf_textclf.prediction.predictions import Predictions, label_space, problem_type
-from hf_textclf.prediction.table_cache import cached
 from hf_textclf.storage.loading import SavedModel
 from hf_textclf.text.columns import Column, Utf8, parts, to_utf8
 from hf_textclf.text.token_ids import TokenIds

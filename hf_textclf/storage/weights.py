@@ -1,7 +1,6 @@
 """Reads safetensors files without torch, and detects damaged weights."""
 
 import hashlib
-import json
 import mmap
 from typing import Any, BinaryIO
 
@@ -9,7 +8,8 @@ import numpy as np
 import safetensors
 import xxhash
 
-LENGTH_BYTES = 8  # a safetensors file is the length of its JSON header, the header, and then the tensors
+from hf_textclf.tensor_files import numpy_dtype, read_header
+
 # No trained layer has this many zeros in a row. A copy that was cut short, or a crash, leaves them in whole blocks.
 _ZEROS_IN_A_ROW = 2**15
 _MOSTLY_ZERO = ("head.ngrams.", "head.token_scores.")
@@ -17,17 +17,6 @@ _MOSTLY_ZERO = ("head.ngrams.", "head.token_scores.")
 
 def checksum(file: BinaryIO) -> str:
     return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[call-overload]
-
-
-def read_header(content: bytes | mmap.mmap) -> tuple[dict[str, Any], int]:
-    """A safetensors file's header, and the offset where its tensors start."""
-    start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
-    return json.loads(content[LENGTH_BYTES:start]), start
-
-
-def numpy_dtype(name: str) -> np.dtype:
-    """The NumPy type for a safetensors one, such as F32."""
-    return np.dtype(bool if name == "BOOL" else f"<{name[0].lower()}{int(name[1:]) // 8}")
 
 
 def is_quantized(content: bytes | mmap.mmap) -> bool:

@@ -16,7 +16,8 @@ from variants import every_family
 
 from hf_textclf import Predictor, UserError, threads
 from hf_textclf.files import cache_folder
-from hf_textclf.prediction import engines, table_cache
+from hf_textclf.kernels import table_cache
+from hf_textclf.prediction import engines
 from hf_textclf.prediction import predictor as predictor_module
 
 MANY = reviews(6000, seed=2)[0]

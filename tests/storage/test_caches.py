@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from safetensors.numpy import load_file
 
 from hf_textclf.files import cache_folder, mark_used, trim_cache
-from hf_textclf.prediction.table_cache import cached
+from hf_textclf.kernels.table_cache import cached
 
 
 class Table(NamedTuple):
@@ -53,7 +53,7 @@ def test_any_damaged_byte_is_noticed():
     (path,) = cache_folder().glob("tables/*")
     whole = path.read_bytes()
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole))]
-    with patch("hf_textclf.prediction.table_cache._write"):
+    with patch("hf_textclf.kernels.table_cache._write"):
         for damaged in flipped + [whole[:end] for end in range(0, len(whole), 7)]:
             path.write_bytes(damaged)
             assert cached("key", lambda: table, [Table]) is table

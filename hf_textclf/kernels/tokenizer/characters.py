@@ -12,9 +12,12 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import tokenizers
+import xxhash
 from tokenizers import Tokenizer
 
 from hf_textclf.kernels.compiling import read_only
+from hf_textclf.kernels.table_cache import cached
 
 CODE_POINTS = 0x20000  # the first two planes: all living scripts and emoji
 
@@ -53,7 +56,7 @@ def character_table(normalizers: list[Step], pre_tokenizers: list[Step], word_pr
         return None
     if not any(step["type"] in _PRE_TOKENIZERS for step in pre_tokenizers):
         return None
-    return _table(json.dumps(normalizers), json.dumps(pre_tokenizers), word_prefix)
+    return _cached_table(json.dumps(normalizers), json.dumps(pre_tokenizers), word_prefix)
 
 
 def _is_local(step: Step) -> bool:
@@ -70,6 +73,11 @@ def _is_local(step: Step) -> bool:
 
 
 @lru_cache(8)
+def _cached_table(*steps: str) -> np.ndarray | None:
+    facts = steps, tokenizers.__version__, unicodedata.unidata_version
+    return cached(f"{xxhash.xxh3_64_hexdigest(repr(facts).encode())}-characters", lambda: _table(*steps), ())
+
+
 def _table(normalizers: str, pre_tokenizers: str, word_prefix: str) -> np.ndarray | None:
     description = {
         "normalizer": {"type": "Sequence", "normalizers": json.loads(normalizers)},

@@ -1,4 +1,4 @@
-"""Caches a model's tables on disk. Mapping them takes milliseconds, and every process shares the one copy in memory.
+"""Caches the kernels' tables on disk. Mapping them takes milliseconds, and every process shares the one copy in memory.
 
 Each entry is a safetensors file. Its metadata holds a checksum, and the nested named tuples that the arrays belong to.
 """
@@ -18,7 +18,7 @@ import xxhash
 from hf_textclf.files import cache_folder, mark_used, replacing, trim_cache
 from hf_textclf.kernels.code_cache import source_hash
 from hf_textclf.kernels.compiling import CACHE_LINE
-from hf_textclf.storage.weights import LENGTH_BYTES, numpy_dtype, read_header
+from hf_textclf.tensor_files import LENGTH_BYTES, numpy_dtype, read_header
 
 Tables = TypeVar("Tables")
 
