@@ -7,6 +7,7 @@ DATA_FOLDER holds the sets of docs/accuracy.md. Run it on an idle machine.
 
 import speed_of_doors
 import speed_of_prediction
+import speed_of_train_command
 import speed_of_training
 from workbench import run
 
@@ -22,6 +23,10 @@ PARTS = {
     "forward": speed_of_training.forward_passes,
     "epoch": speed_of_training.epochs,
     "command": speed_of_training.whole_command,
+    "release": speed_of_train_command.beside_earlier_release,
+    "busy": speed_of_train_command.on_a_busy_machine,
+    "sentences": speed_of_train_command.beside_fasttext,
+    "rows": speed_of_train_command.millions_of_rows,
 }
 
 if __name__ == "__main__":

@@ -5,12 +5,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
 from peers import cleaned
+from processes import peak_memory, process_seconds
 from workbench import Workbench
 
 from hf_textclf.publishing.compressing import compress
@@ -25,22 +25,16 @@ with open(sys.argv[2], encoding="utf-8") as lines:
         labels, scores = model.predict(batch)
         sys.stdout.writelines(f"{label[0]} {score[0]}\\n" for label, score in zip(labels, scores))
 """
-# Linux counts a parent's memory towards its child's peak, so the parent has to be a small one.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
-"""
 
 
 def start(bench: Workbench) -> None:
     command = _predict(bench, "--text", "A fine film.")
-    _seconds(command)  # fills the caches, as `train` does
-    importing = {'`python -c "import torch"`': partial(_seconds, [sys.executable, "-c", "import torch"])}
-    bench.compare("`predict --text`, whole process", 1, partial(_seconds, command), importing)
-    bench.report("Its peak memory", _peak(command))
+    process_seconds(command)  # fills the caches, as `train` does
+    importing = {'`python -c "import torch"`': partial(process_seconds, [sys.executable, "-c", "import torch"])}
+    bench.compare("`predict --text`, whole process", 1, partial(process_seconds, command), importing)
+    bench.report("Its peak memory", peak_memory(command))
     explain = [sys.executable, "-m", "hf_textclf", "explain", bench.model(), "--text", "A fine film."]
-    bench.compare("`explain --text`, whole process", 1, partial(_seconds, explain), importing)
+    bench.compare("`explain --text`, whole process", 1, partial(process_seconds, explain), importing)
 
 
 def million(bench: Workbench) -> None:
@@ -54,9 +48,9 @@ def million(bench: Workbench) -> None:
         commands["`fasttext predict-prob`"] = [program, "predict-prob", bench.fasttext(), lines]
     ours = _predict(bench, table, "--output", bench.scratch / "labelled.csv", "--overwrite")
     for name, command in commands.items():
-        peer = {name: partial(_seconds, command)}
-        bench.compare("`predict FILE --output FILE`, a million rows", 1, partial(_seconds, ours), peer, 3)
-    bench.report("Its peak memory", _peak(ours))
+        peer = {name: partial(process_seconds, command)}
+        bench.compare("`predict FILE --output FILE`, a million rows", 1, partial(process_seconds, ours), peer, 3)
+    bench.report("Its peak memory", peak_memory(ours))
 
 
 def compressed(bench: Workbench) -> None:
@@ -81,15 +75,3 @@ def install(bench: Workbench) -> None:
 
 def _predict(bench: Workbench, *arguments: object) -> list[object]:
     return [sys.executable, "-m", "hf_textclf", "predict", bench.model(), *arguments]
-
-
-def _seconds(command: list[object]) -> float:
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        subprocess.run(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL, check=True)
-        return time.perf_counter() - started
-
-
-def _peak(command: list[object]) -> str:
-    measured = subprocess.run([sys.executable, "-c", PEAK, *map(str, command)], capture_output=True, check=True)
-    return f"{int(measured.stdout) / 1e6:.0f} MB"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from hf_textclf.data.hashes import is_among
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import check_trainable, load_splits
@@ -24,7 +25,7 @@ def inspect_data(source: Any, options: ReadOptions | None = None) -> dict[str, A
     splits = {name: data for name, data in loaded._asdict().items() if data is not None}
     facts = {name: _facts(data) for name, data in splits.items()}
     overlap = [
-        {"splits": [first, second], "rows": int(np.isin(splits[second].text_keys, splits[first].text_keys).sum())}
+        {"splits": [first, second], "rows": int(is_among(splits[second].text_keys, splits[first].text_keys).sum())}
         for first, second in combinations(splits, 2)
     ]
     return {**facts["train"], "splits": facts, "overlap": overlap, "problems": _problems(splits)}
@@ -65,7 +66,7 @@ def conflicting_rows(data: LabelledData) -> list[np.ndarray]:
     sums = np.zeros(len(data), np.uint64)
     np.add.at(sums, rows, np.random.default_rng(0).integers(2**63, size=len(codes), dtype=np.uint64)[codes])
     _, first_rows, groups = np.unique(data.text_keys, return_index=True, return_inverse=True)
-    rows = np.flatnonzero(np.isin(groups, groups[sums != sums[first_rows][groups]]))
+    rows = np.flatnonzero(is_among(groups, groups[sums != sums[first_rows][groups]]))
     rows = rows[np.argsort(first_rows[groups[rows]], kind="stable")]
     return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if len(rows) else []
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hf_textclf.data.hashes import is_among
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.messages import counted
@@ -16,8 +17,8 @@ logger = logging.getLogger(__name__)
 
 def merged(earlier: LabelledData, later: LabelledData) -> LabelledData:
     """The rows of both. A later row replaces the earlier rows with its text, whatever the letter case and spacing."""
-    later, is_repeated = _spelt_as(earlier, later), np.isin(earlier.text_keys, later.text_keys)
-    final = dict(_keys_and_labels(later, np.isin(later.text_keys, earlier.text_keys)))
+    later, is_repeated = _spelt_as(earlier, later), is_among(earlier.text_keys, later.text_keys)
+    final = dict(_keys_and_labels(later, is_among(later.text_keys, earlier.text_keys)))
     corrected = sum(label != final[key] for key, label in _keys_and_labels(earlier, is_repeated))
     logger.info(
         "%s corrects %s, and repeats %s.",

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import xxhash
 from scipy.sparse import csr_array
 
+from hf_textclf.data.hashes import distinct
 from hf_textclf.data.values import name_key
 from hf_textclf.threads import parallel_map
 
@@ -27,20 +28,21 @@ _FEWEST_CELLS, _WORDS_A_CELL = 2**22, 2
 class Shingles:
     """The shingles of some texts, made when they are asked for, since they take several times the words' memory."""
 
-    def __init__(self, words: pa.ListArray) -> None:
-        self.words = words
+    def __init__(self, words: pa.ListArray, texts: np.ndarray) -> None:
+        """`texts` are the positions in `words` of its rows."""
+        self.words, self.texts = words, texts
         # Shingles that share a cell are counted together, which seldom makes a rare one look common.
         texts_with = np.zeros(max(_FEWEST_CELLS, 1 << (len(words.values) // _WORDS_A_CELL).bit_length()), np.int32)
-        for start in range(0, len(words), BATCH_ROWS):
-            np.add.at(texts_with, _shingles(words[start : start + BATCH_ROWS])[0] & len(texts_with) - 1, np.int32(1))
-        self.is_boilerplate = texts_with > np.clip(len(words) // 4, 8, _BOILERPLATE_TEXTS)
+        for rows in np.split(np.sort(texts), range(BATCH_ROWS, len(texts), BATCH_ROWS)):
+            np.add.at(texts_with, _shingles(words.take(rows))[0] & len(texts_with) - 1, np.int32(1))
+        self.is_boilerplate = texts_with > np.clip(len(texts) // 4, 8, _BOILERPLATE_TEXTS)
 
     def __len__(self) -> int:
-        return len(self.words)
+        return len(self.texts)
 
     def of(self, rows: np.ndarray) -> csr_array:
         """A sparse matrix of these texts by shingle hashes, with BOILERPLATE or DISTINCTIVE for each that they have."""
-        hashes, offsets = _shingles(self.words.take(rows))
+        hashes, offsets = _shingles(self.words.take(self.texts[rows]))
         kinds = DISTINCTIVE - self.is_boilerplate[hashes & len(self.is_boilerplate) - 1].view(np.int8)
         return csr_array((kinds, hashes, offsets), shape=(len(rows), 2**31 - 1))
 
@@ -60,11 +62,14 @@ def _shingles(words: pa.ListArray) -> tuple[np.ndarray, np.ndarray]:
 def hashed_words(texts: pa.ChunkedArray) -> pa.ListArray:
     """Each text's words as hashes. Numbers are left out, and so is a word such as "AB1234" that occurs only once."""
     parts = [chunk[start : start + BATCH_ROWS] for chunk in texts.chunks for start in range(0, len(chunk), BATCH_ROWS)]
-    words = pa.concat_arrays(parallel_map(_word_hashes, parts, None))
-    hashes = words.values.to_numpy()
-    with_digit = np.flatnonzero(hashes & 1)
-    _, spelling, counts = np.unique(hashes[with_digit], return_inverse=True, return_counts=True)
-    return _without(words, with_digit[counts[spelling] == 1])
+    words = parallel_map(_word_hashes, parts, None)
+    hashes = (part.values.to_numpy() for part in words)
+    with_digit, counts = np.unique(np.concatenate([each[each & 1 == 1] for each in hashes]), return_counts=True)
+    for index, part in enumerate(words):
+        places = np.flatnonzero(part.values.to_numpy() & 1)
+        is_alone = counts[np.searchsorted(with_digit, part.values.to_numpy()[places])] == 1
+        words[index] = _without(part, places[is_alone])
+    return pa.concat_arrays(words)
 
 
 def _word_hashes(texts: pa.Array) -> pa.ListArray:
@@ -91,9 +96,9 @@ def _words_and_spaces(texts: pa.Array) -> pa.Array:
 
 def _without(lists: pa.ListArray, places: np.ndarray) -> pa.ListArray:
     """The lists without the values at some places, which are in ascending order."""
-    offsets = lists.offsets.to_numpy()
-    kept = np.delete(lists.values.to_numpy(), places)
-    return pa.ListArray.from_arrays(offsets - np.searchsorted(places, offsets), kept)
+    offsets, is_kept = lists.offsets.to_numpy(), np.ones(len(lists.values), bool)
+    is_kept[places] = False
+    return pa.ListArray.from_arrays(offsets - np.searchsorted(places, offsets), lists.values.filter(is_kept))
 
 
 def hash_rows(words: pa.ListArray) -> np.ndarray:
@@ -105,9 +110,3 @@ def hash_rows(words: pa.ListArray) -> np.ndarray:
 def combine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Hash pairs of numbers to 64 bits, of which the high ones are well mixed."""
     return (first.astype(np.uint64) * 0x9E3779B97F4A7C15 ^ second) * 0xBF58476D1CE4E5B9
-
-
-def distinct(values: np.ndarray) -> np.ndarray:
-    """np.unique by sorting, which for millions of hashes is many times as fast as NumPy's hash table."""
-    ordered = np.sort(values)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hf_textclf.data.hashes import is_among
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 
@@ -17,7 +18,7 @@ def split_validation(data: LabelledData, fraction: float) -> tuple[LabelledData,
     _, groups, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
     fits = sizes <= max(1, fraction * len(data))  # a larger group would be the whole split
     choose = _newest_groups if data.has_times else _stratified_groups
-    held_out = np.isin(groups, choose(data, groups, fits, fraction))
+    held_out = is_among(groups, choose(data, groups, fits, fraction))
     if not held_out.any():
         return data, None
     validation = data.select(np.flatnonzero(held_out), name=f"the validation part of {data.name}")

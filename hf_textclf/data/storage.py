@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from weakref import WeakSet
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from hf_textclf.errors import UserError
 
 _IN_MEMORY_BYTES = 8_000_000
 _TAKE_BYTES = 16_000_000
+_LONG_RUN = 500  # rows
+_MAPPINGS: WeakSet[mmap.mmap] = WeakSet()
 
 
 @contextmanager
@@ -39,11 +42,24 @@ def store(parts: Iterable[pa.Table]) -> pa.Table:
         size = file.tell()
         file.seek(0)
         content = file.read() if size < _IN_MEMORY_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if isinstance(content, mmap.mmap) and hasattr(content, "madvise"):
+        _MAPPINGS.add(content)
     return pa.ipc.open_stream(pa.py_buffer(content)).read_all()
+
+
+def release_memory() -> None:
+    """After a pass over all the rows, give back their pages and Arrow's freed memory. A later pass reads them again."""
+    for mapping in list(_MAPPINGS):
+        mapping.madvise(mmap.MADV_DONTNEED)
+    pa.default_memory_pool().release_unused()
 
 
 def take_rows(table: pa.Table, indices: np.ndarray) -> pa.Table:
     """Table.take, without gathering the source or the result in memory."""
+    firsts = np.flatnonzero(np.diff(indices, prepend=-2) != 1)
+    if 0 < len(firsts) <= len(indices) // _LONG_RUN:  # as when validation rows leave large data. Slices copy nothing
+        lengths = np.diff(firsts, append=len(indices))
+        return pa.concat_tables(map(table.slice, indices[firsts].tolist(), lengths.tolist()))
     batches = table.to_batches()
     starts = np.cumsum([0, *map(len, batches)])
     step = max(1, _TAKE_BYTES * len(table) // max(1, table.nbytes))

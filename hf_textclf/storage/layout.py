@@ -5,6 +5,7 @@ WEIGHTS_NAME = "model.safetensors"
 TOKENIZER_NAME = "tokenizer.json"
 TOKENIZER_CONFIG_NAME = "tokenizer_config.json"
 SUMMARY_NAME = "training_summary.json"
+HASHES_NAME = "training_summary.hashes"  # of the training texts: kept apart, since millions are slow to parse
 CARD_NAME = "README.md"
 GRAPH_NAME = "model.onnx"
 

@@ -15,7 +15,7 @@ from hf_textclf import models
 from hf_textclf.errors import UserError
 from hf_textclf.files import cache_folder, trim_cache
 from hf_textclf.storage import layout
-from hf_textclf.storage.layout import CARD_NAME, CONFIG_NAME, GRAPH_NAME, SUMMARY_NAME, WEIGHTS_NAME
+from hf_textclf.storage.layout import CARD_NAME, CONFIG_NAME, GRAPH_NAME, HASHES_NAME, SUMMARY_NAME, WEIGHTS_NAME
 from hf_textclf.storage.summary import Summary
 from hf_textclf.storage.weights import checksum
 
@@ -47,7 +47,7 @@ class Output(NamedTuple):
     user_file: str = "is in the way of the model's files"  # how an error describes a file that is not ours
 
 
-_MODEL_NAMES = frozenset({*layout.NEEDED, *layout.EXTRA_TOKENS, SUMMARY_NAME, *_CODE_NAMES})
+_MODEL_NAMES = frozenset({*layout.NEEDED, *layout.EXTRA_TOKENS, SUMMARY_NAME, HASHES_NAME, *_CODE_NAMES})
 SAVED_MODEL = Output(_MODEL_NAMES, unasked=Existing.OUR_MODEL)  # save_pretrained
 NEW_MODEL = Output(_MODEL_NAMES, with_overwrite=Existing.ANY_MODEL)  # train, tune, compare and compress
 EXPORT = Output(
@@ -82,7 +82,7 @@ def model_files(folder: Path) -> set[str]:
     if "model_type" in config:
         names |= {*layout.EXTRA_TOKENS, *(_listed_files(config) or _inferred_files(folder))}
     with suppress(OSError, TypeError, ValueError):
-        names |= {SUMMARY_NAME} if Summary.load(folder) else set()
+        names |= {SUMMARY_NAME, HASHES_NAME} if Summary.load(folder) else set()
     names |= {name for name in _SIGNATURE_COMMENTS if _is_signed(folder / name)}
     names |= {"report.html"} if _is_our_page(folder / "report.html") else set()
     return names & {path.name for path in folder.glob("*") if path.is_file()}

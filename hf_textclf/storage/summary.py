@@ -1,12 +1,13 @@
 """What is known of a finished run. It is saved with the model, so it holds no texts, secrets or local paths."""
 
+import base64
 import json
 import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hf_textclf.storage.layout import SUMMARY_NAME
+from hf_textclf.storage.layout import HASHES_NAME, SUMMARY_NAME
 
 HELD_OUT, CROSS_VALIDATION = "held-out", "cross-validation"  # the methods of scoring
 ON_QUANTIZED = "quantized"  # marks scores that were measured on compressed weights
@@ -35,7 +36,7 @@ class Summary:
     # taught: `encoder_score`, if that is clearly above its own. Either comes with the name of its `metric`.
     cascade: dict[str, Any] = field(default_factory=dict)
     labelled_by: str = ""  # the encoder that labelled its training texts, if they came without labels
-    trained_texts: str = ""  # short hashes of the training texts, in base64. They are never uploaded
+    trained_texts: bytes = field(default=b"", repr=False)  # a 32-bit hash of each. They are never uploaded
 
     def __post_init__(self) -> None:
         self.identity = _without_secrets(self.identity)  # format 1 recorded a hub_token like any other setting
@@ -47,15 +48,22 @@ class Summary:
     def shareable(self) -> "Summary":
         """For an upload: a second guard against texts and paths, since a setting can be given either."""
         identity, teacher = _without_texts(self.identity), _without_texts(self.teacher)
-        return replace(self, identity=identity, teacher=teacher, trained_texts="")
+        return replace(self, identity=identity, teacher=teacher, trained_texts=b"")
 
     def save(self, folder: Path) -> None:
-        (folder / SUMMARY_NAME).write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False), "utf-8")
+        fields = asdict(self)
+        if hashes := fields.pop("trained_texts"):
+            (folder / HASHES_NAME).write_bytes(hashes)
+        (folder / SUMMARY_NAME).write_text(json.dumps(fields, indent=1, ensure_ascii=False), "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Summary | None":
-        path = folder / SUMMARY_NAME
-        return cls(**json.loads(path.read_text("utf-8"))) if path.is_file() else None
+        if not (path := folder / SUMMARY_NAME).is_file():
+            return None
+        fields = dict(json.loads(path.read_text("utf-8")))
+        inline = base64.b64decode(fields.pop("trained_texts", ""))  # where models saved before 0.4 have them
+        hashes = folder / HASHES_NAME
+        return cls(**fields, trained_texts=inline or (hashes.read_bytes() if hashes.is_file() else b""))
 
 
 def score_origin(facts: dict[str, Any]) -> str:

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import TrainerCallback, TrainingArguments
 
+from hf_textclf.data.hashes import is_among
 from hf_textclf.data.labelled import LabelledData
+from hf_textclf.data.storage import release_memory
 from hf_textclf.distillation.teacher import Teacher
 from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.embeddings.initial import Embeddings
@@ -54,6 +56,7 @@ def fit(
 ) -> Fitted:
     """Train the planned model on `rows`, which are the plan's training rows or a fold's part of them."""
     inputs, examples, teacher = training_examples(plan, rows)
+    release_memory()
     model = build(plan.model, examples, plan.seed, _real_texts(plan, rows))
     if plan.rehearsal:
         keep_statistics(model, plan.rehearsal.parent.model, examples.ids)
@@ -62,6 +65,7 @@ def fit(
     if model.config.text_augmentation and steps >= recipe.FEWEST_STEPS_TO_AUGMENT:
         fresh_vectors = isinstance(plan.model.start, Embeddings) and not plan.model.start.layers
         examples = augmented(examples, inputs, model, plan.model.encoder, plan.seed, fresh_vectors)
+    release_memory()  # again, since augmentation reads texts from all over the data
     validation = None
     if held_out := plan.rows.validation:
         validation = Examples(plan.model.encoder.encode_all(held_out.inputs), plan.labels.encode(held_out, sparse=True))
@@ -97,7 +101,7 @@ def training_examples(plan: Plan, rows: LabelledData) -> tuple[Any, Examples, Te
     inputs, targets, teacher = rows.inputs, plan.labels.encode(rows, sparse=True), None
     weights = row_weights(rows, plan.labels, plan.class_weight)
     if teaching := plan.teaching:
-        held_out = plan.rows.train.select(np.flatnonzero(~np.isin(plan.rows.train.text_keys, rows.text_keys)))
+        held_out = plan.rows.train.select(np.flatnonzero(~is_among(plan.rows.train.text_keys, rows.text_keys)))
         transfer_set = teaching.transfer_set.without(texts_of(held_out.inputs))
         teacher = teaching.source.fit(rows, weights, transfer_set.unlabelled)
         order = np.append(np.tile(np.arange(len(rows)), teaching.repeats), len(rows) + np.arange(len(transfer_set)))

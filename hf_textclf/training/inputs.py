@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hf_textclf.data.columns import NoLabelsError
+from hf_textclf.data.hashes import is_among
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits, load_splits, load_texts
@@ -86,7 +87,7 @@ def _labeller(texts: list[str], labels: LabelSpace, settings: Settings) -> str:
 def _without_held_out(data: Splits) -> Splits:
     """Drop the training texts that are also validation or test rows, so that those rows can score the model."""
     held_out = np.concatenate([data.train.text_keys[:0], *(part.text_keys for part in data[1:] if part)])
-    if not len(kept := np.flatnonzero(~np.isin(data.train.text_keys, held_out))):
+    if not len(kept := np.flatnonzero(~is_among(data.train.text_keys, held_out))):
         raise UserError("Every text is also a validation or test text. Give other texts to learn from.")
     return data._replace(train=data.train.select(kept))
 

@@ -87,7 +87,8 @@ def test_near_copies_and_groups_are_one_piece_of_evidence(trained, worse, monkey
 
 
 def test_the_verdict_leaves_out_rows_that_either_model_trained_on(trained, edited):
-    forgetful = edited({"trained_texts": ""}, apple="mango", mango="apple")
+    forgetful = edited(apple="mango", mango="apple")
+    (forgetful / "training_summary.hashes").unlink()
     texts, labels = reviews(24)  # but for a few that were held out
     found = diff(trained(), forgetful, texts + cued(["zebra"] * 20), labels + ["zebra"] * 20)
     assert found["seen_rows"]["old"] == 44 - found["unseen"]["rows"] and not found["seen_rows"]["new"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hf_textclf.data.hashes import is_among
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.loading import Splits
 from hf_textclf.data.splitting import split_validation
@@ -101,5 +102,5 @@ def _unseen(data: LabelledData | None, train: LabelledData, parent: Parent | Non
     """The rows whose text neither this run nor the parent trains on."""
     if data is None:
         return None
-    seen = np.isin(data.text_keys, train.text_keys) | seen_by(parent.summary if parent else None, data)
+    seen = is_among(data.text_keys, train.text_keys) | seen_by(parent.summary if parent else None, data)
     return None if seen.all() else data.select(np.flatnonzero(~seen)) if seen.any() else data
