@@ -39,7 +39,8 @@ fasttext.train_supervised(sys.argv[1], **options).save_model(sys.argv[2])
 def beside_earlier_release(bench: Workbench) -> None:
     earlier = _checkout(bench)
     for name, data in (("reviews_en.csv, 150 rows", SAMPLE), ("banking77", bench.data / "banking77/train.jsonl.gz")):
-        ours, theirs = (partial(_seconds_from, folder, _train(bench, data)) for folder in (ROOT, earlier))
+        ours = partial(_seconds_from, ROOT, _train(bench, data))
+        theirs = partial(_seconds_from, earlier, _train(bench, data, "trained-earlier"))
         ours(), theirs()  # each compiles its kernels once
         bench.compare(f"`train` on {name}", 1, ours, {EARLIER: theirs})
 
@@ -97,8 +98,8 @@ def millions_of_rows(bench: Workbench) -> None:
             )
 
 
-def _train(bench: Workbench, data: Path) -> list[object]:
-    folder = bench.scratch.resolve() / "trained"
+def _train(bench: Workbench, data: Path, output: str = "trained") -> list[object]:
+    folder = bench.scratch.resolve() / output
     return [sys.executable, "-m", "hf_textclf", "train", data.resolve(), "--output", folder, "--overwrite"]
 
 

@@ -1,5 +1,6 @@
 """Small, fast text classifiers as Hugging Face models. Importing this registers them with the Auto classes."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -75,4 +76,8 @@ def __dir__() -> list[str]:
     return __all__
 
 
+# OpenMP's idle threads spin for milliseconds. On a busy machine they take the CPU from the threads that have work, and
+# training is several times slower. OpenMP reads this when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 register_when_possible()

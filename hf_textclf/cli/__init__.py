@@ -13,7 +13,6 @@ from hf_textclf.errors import UserError, one_line
 
 def main(arguments: list[str] | None = None) -> int:
     _show_our_notes_only()
-    _spin_briefly()
     atexit.register(gc.freeze)  # collecting garbage at exit would take a tenth of a second, or more with torch
     arguments = sys.argv[1:] if arguments is None else arguments
     failed = ERROR_STATUS.get(arguments[0] if arguments else "", 1)
@@ -45,13 +44,6 @@ def _message_for(error: Exception) -> str | None:
     if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:  # as on the small install
         return f"This needs {error.name}. In the project's folder, run: pip install ."
     return None
-
-
-def _spin_briefly() -> None:
-    """OpenMP's idle threads spin for milliseconds. On a busy machine they take the CPU from the ones with work."""
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-        os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 
 def _show_our_notes_only() -> None:
