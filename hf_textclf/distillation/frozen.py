@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import normalize
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.distillation.augmentation import Text
 from hf_textclf.distillation.descriptions import is_code, name_in_words
 from hf_textclf.distillation.neighbours import smoothed
-from hf_textclf.distillation.sentence_vectors import SentenceVectors, unit_features
+from hf_textclf.distillation.sentence_vectors import SentenceVectors, unit_features, unit_rows
 from hf_textclf.distillation.teacher import hard_targets
 from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.embeddings.sources import MOST_LABELS_FOR_A_GENERAL_ENCODER
@@ -47,6 +44,9 @@ class FrozenTeacher:
     """A label's score is the text's similarity to its description or name, plus a correction learnt from the rows."""
 
     def __init__(self, source: FrozenEncoder, rows: LabelledData, weights: np.ndarray, unlabelled: list[Text]) -> None:
+        from sklearn.kernel_approximation import Nystroem  # slow to import, and only few rows need it
+        from sklearn.linear_model import Ridge
+
         self.vectors, self.labels, self.pairs = source.vectors, source.labels, rows.has_pairs
         encoder, sample = source.vectors.encoder, evenly_spread(len(rows))
         self.name, self.bytes = f"{encoder.name}, frozen", 4 * encoder.model.num_parameters()
@@ -94,7 +94,7 @@ class FrozenTeacher:
         features = unit_features(centred)
         if self.labels.problem_type == "single" and len(self.labels.names) > MOST_LABELS_FOR_A_GENERAL_ENCODER:
             features[:, -centred.shape[2] :] *= _LAST_LAYER_WEIGHT
-        return normalize(features, copy=False)
+        return unit_rows(features)
 
     def _head(self, features: np.ndarray) -> np.ndarray:
         correction = self.ridge.predict(self.kernel.transform(features)).reshape(len(features), -1)
@@ -117,7 +117,8 @@ class FrozenTeacher:
         share = _NEIGHBOUR_SHARE * _ROWS_THAT_HALVE_IT / (_ROWS_THAT_HALVE_IT + rows / labels)
         vectors = self._vectors(self.labelled + texts)[:, -1] - self.centre[-1]
         mixed = smoothed(np.concatenate([self.truth, probabilities]), vectors, share, labels)[rows:]
-        return normalize(mixed ** (1 + share), "l1")
+        sharpened = mixed ** (1 + share)
+        return sharpened / sharpened.sum(1, keepdims=True)
 
     def _vectors(self, texts: list[Any]) -> np.ndarray:
         if not self.pairs:

@@ -1,8 +1,8 @@
 """Smoothing over a graph of nearest neighbours, as in label propagation (Zhou et al. 2004)."""
 
 import numpy as np
-from sklearn.neighbors import kneighbors_graph
-from sklearn.preprocessing import normalize
+
+from hf_textclf.distillation.sentence_vectors import unit_rows
 
 _NEIGHBOURS = 10
 _TEXTS_A_LABEL_FOR_EACH_NEIGHBOUR = 4  # in a small class, further neighbours would be of other classes
@@ -14,8 +14,11 @@ def smoothed(values: np.ndarray, vectors: np.ndarray, share: float, labels: int)
     neighbours = min(_NEIGHBOURS, len(vectors) // (_TEXTS_A_LABEL_FOR_EACH_NEIGHBOUR * labels))
     if not neighbours:
         return values
-    nearest = kneighbors_graph(normalize(vectors), neighbours).astype(np.float32)
-    graph, mixed = normalize(nearest + nearest.T, "l1"), values
+    from sklearn.neighbors import kneighbors_graph  # slow to import, and only few rows need it
+
+    nearest = kneighbors_graph(unit_rows(vectors), neighbours).astype(np.float32)
+    links, mixed = nearest + nearest.T, values
+    totals = links @ np.ones((len(values), 1), np.float32)
     for _ in range(_STEPS):
-        mixed = share * (graph @ mixed) + (1 - share) * values
+        mixed = share * (links @ mixed) / totals + (1 - share) * values
     return mixed

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.preprocessing import normalize
 from tqdm.auto import tqdm
 
 from hf_textclf.distillation.inference import batches, encoded, quantized
@@ -70,5 +69,10 @@ def _pooled(states: torch.Tensor, mask: torch.Tensor, mode: str) -> torch.Tensor
 
 def unit_features(vectors: np.ndarray) -> np.ndarray:
     """[texts, depths × width], with each depth at the same length and all of them together at length 1."""
-    texts, depths, width = vectors.shape
-    return normalize(vectors.reshape(-1, width), copy=False).reshape(texts, -1) / np.float32(math.sqrt(depths))
+    texts, depths, _ = vectors.shape
+    return unit_rows(vectors).reshape(texts, -1) / np.float32(math.sqrt(depths))
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each vector at length 1. A zero vector stays as it is."""
+    return vectors / np.sqrt(np.vecdot(vectors, vectors)).clip(1e-12)[..., None]

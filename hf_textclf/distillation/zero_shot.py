@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
-from sklearn.preprocessing import normalize
 
 from hf_textclf.data.labelled import LabelledData, from_lists
 from hf_textclf.distillation.neighbours import smoothed
-from hf_textclf.distillation.sentence_vectors import SentenceVectors
+from hf_textclf.distillation.sentence_vectors import SentenceVectors, unit_rows
 
 _NEIGHBOUR_SHARE = 0.6
 _ROUNDS, _SHARPNESS = 2, 4
@@ -45,8 +44,8 @@ def refined_scores(texts: np.ndarray, descriptions: np.ndarray) -> np.ndarray:
 
     A label's texts are more like each other than like its description, so their centroid describes it better.
     """
-    texts = smoothed(normalize(texts), texts - texts.mean(0), _NEIGHBOUR_SHARE, len(descriptions))
-    raw = texts @ normalize(descriptions).T
+    texts = smoothed(unit_rows(texts), texts - texts.mean(0), _NEIGHBOUR_SHARE, len(descriptions))
+    raw = texts @ unit_rows(descriptions).T
     cosines = _standardized(raw)
     if len(descriptions) in _LABELS_FOR_A_FLOOR and raw.mean() > _CROWDED_COSINE:
         # Where all vectors lie close together, as e5's do, a vague description is near even the least fitting texts.
@@ -57,7 +56,7 @@ def refined_scores(texts: np.ndarray, descriptions: np.ndarray) -> np.ndarray:
         sizes = members.sum(0) + 1  # each label also gets one average text, since it may have no other
         centroids = (members.T @ texts + texts.mean(0)) / sizes[:, None]
         centre = centroids.mean(0)  # the texts' own mean would lie within the commonest class
-        scores = _standardized(normalize(texts - centre) @ normalize(centroids - centre).T)
+        scores = _standardized(unit_rows(texts - centre) @ unit_rows(centroids - centre).T)
         scores += _DESCRIPTION_WEIGHT * cosines + _SIZE_WEIGHT * np.log(sizes)
     return scores
 

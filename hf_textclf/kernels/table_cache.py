@@ -3,7 +3,6 @@
 Each entry is a safetensors file. Its metadata holds a checksum, and the nested named tuples that the arrays belong to.
 """
 
-import hashlib
 import json
 import mmap
 from collections.abc import Callable, Iterable
@@ -53,9 +52,8 @@ def _write(path: Path, tables: Any) -> None:
 
     content = safetensors.numpy.save(tensors, {"structure": json.dumps(describe(tables))})
     header, start = read_header(content)
-    data, digest = memoryview(content)[start:], _digest_of(header)
-    digest.update(data)
-    header[_METADATA]["checksum"] = digest.hexdigest()
+    data = memoryview(content)[start:]
+    header[_METADATA]["checksum"] = _checksum(header, data)
     text = json.dumps(header).encode()
     text += b" " * (-(LENGTH_BYTES + len(text)) % CACHE_LINE)  # the format allows this, and the library pads to 8 only
     with replacing(path) as draft, draft.open("wb") as file:
@@ -66,11 +64,10 @@ def _read(path: Path, kinds: dict[str, Any]) -> Any:
     """Map the arrays. The library's own loader would copy them."""
     with path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        header, start = read_header(mapped)
-        recorded = header[_METADATA].pop("checksum")
-        file.seek(start)
-        if recorded != hashlib.file_digest(file, lambda: _digest_of(header)).hexdigest():
-            raise ValueError(f"{path} is damaged")
+    header, start = read_header(mapped)
+    # Reading through the mapping also brings in its pages, which the first texts would otherwise wait for.
+    if header[_METADATA].pop("checksum") != _checksum(header, memoryview(mapped)[start:]):
+        raise ValueError(f"{path} is damaged")
     mark_used(path)
 
     def rebuild(value: Any) -> Any:
@@ -85,5 +82,7 @@ def _read(path: Path, kinds: dict[str, Any]) -> Any:
     return rebuild(json.loads(header[_METADATA]["structure"]))
 
 
-def _digest_of(header: dict[str, Any]) -> Any:
-    return xxhash.xxh3_128(json.dumps(header).encode())
+def _checksum(header: dict[str, Any], data: memoryview) -> str:
+    digest = xxhash.xxh3_128(json.dumps(header).encode())
+    digest.update(data)
+    return digest.hexdigest()

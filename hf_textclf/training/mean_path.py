@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from sklearn.linear_model import Ridge
 
 from hf_textclf.text.token_ids import TokenIds
 
@@ -16,6 +15,8 @@ _SMOOTHING = 0.1
 @torch.no_grad()
 def fit_mean_path(model: Any, ids: TokenIds, targets: np.ndarray, weights: np.ndarray | None = None) -> None:
     """Fit the mean path. Call it before training, which moves only the vectors of the words that it sees."""
+    from sklearn.linear_model import Ridge  # slow to import, and only few rows need it
+
     table, labels = model.get_input_embeddings().weight.numpy(force=True), model.config.num_labels
     tokens = np.concatenate([ids[row] for row in range(len(ids))])
     shares = np.repeat(1 / ids.lengths.clip(1), ids.lengths).astype(np.float32)

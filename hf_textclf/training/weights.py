@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace, label_name
@@ -21,7 +20,7 @@ def row_weights(data: LabelledData, labels: LabelSpace, class_weight: Any) -> np
             raise UserError("class_weight needs one class for each row. Leave it out, or weight the rows.")
         targets = labels.encode(data)
         if class_weight == "balanced":
-            weights *= compute_sample_weight("balanced", targets)
+            weights /= np.bincount(targets)[targets]
         else:
             weights *= _class_weights(class_weight, labels)[targets]
     if not weights.any():
