@@ -46,7 +46,7 @@ def beside_earlier_release(bench: Workbench) -> None:
 
 
 def on_a_busy_machine(bench: Workbench) -> None:
-    idle = partial(process_seconds, _train(bench, SAMPLE))
+    idle = partial(_seconds_from, ROOT, _train(bench, SAMPLE))
 
     def busy() -> float:
         with _busy_processes(2):
@@ -62,13 +62,24 @@ def beside_fasttext(bench: Workbench) -> None:
     table, lines, model = (bench.scratch / f"sentences.{kind}" for kind in ("csv", "txt", "bin"))
     train.to_csv(table, index=False)
     lines.write_text("".join("__label__" + train["label"] + " " + cleaned(list(train["text"])) + "\n"), "utf-8")
-    peer = {"fastText": partial(process_seconds, [sys.executable, "-c", FASTTEXT_TRAINING, lines, model])}
-    bench.compare(f"`train` on {len(train):,} sentences", 1, partial(process_seconds, _train(bench, table)), peer)
-    ours = Predictor.from_pretrained(bench.scratch / "trained").predict(test["text"])
-    found, _ = fasttext.load_model(str(model)).predict(cleaned(list(test["text"])))
-    theirs = [labels[0].removeprefix("__label__") for labels in found]
-    scores = [f"{100 * np.mean(each == test['label']):.2f}%" for each in (ours, theirs)]
-    bench.report(f"Its accuracy on {len(test):,} sentences of other reviews", " against ".join(scores))
+    scores = []
+
+    def ours() -> float:
+        seconds = _seconds_from(ROOT, _train(bench, table))
+        scores.append(
+            np.mean(Predictor.from_pretrained(bench.scratch / "trained").predict(test["text"]) == test["label"])
+        )
+        return seconds
+
+    def theirs() -> float:
+        seconds = process_seconds([sys.executable, "-c", FASTTEXT_TRAINING, lines, model])
+        found, _ = fasttext.load_model(str(model)).predict(cleaned(list(test["text"])))
+        scores.append(np.mean([labels[0] for labels in found] == "__label__" + test["label"]))
+        return seconds
+
+    bench.compare(f"`train` on {len(train):,} sentences", 1, ours, {"fastText": theirs})
+    means = [f"{100 * np.mean(scores[first::2]):.2f}%" for first in (0, 1)]
+    bench.report(f"Its mean accuracy on {len(test):,} sentences of other reviews", " against ".join(means))
 
 
 def millions_of_rows(bench: Workbench) -> None:
@@ -115,7 +126,9 @@ def _checkout(bench: Workbench) -> Path:
 
 
 def _seconds_from(checkout: Path, command: list[object]) -> float:
-    return process_seconds(command, cwd=checkout, env=os.environ | {"PYTHONPATH": str(checkout)})
+    """Each run has its own seed, or it would find its model's tables in the cache."""
+    seeded = [*command, "--seed", random.randrange(2**31)]
+    return process_seconds(seeded, cwd=checkout, env=os.environ | {"PYTHONPATH": str(checkout)})
 
 
 @contextmanager

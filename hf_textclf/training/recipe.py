@@ -81,8 +81,9 @@ FEWEST_STEPS = 300
 FEWEST_STEPS_TO_AUGMENT = 100  # a shorter run has yet to learn the rows as they are
 # Epochs are cut so that about this many rows are read in all: the first for few labels, and the second for many.
 MOST_ROWS_READ, FEW_AND_MANY_LABELS = (700_000, 1_500_000), (4, 20)
-# Rows that are read only once cannot be overfitted. Between these epochs, regularisation ends and table steps grow.
-FEW_EPOCHS, SINGLE_PASS_TABLE_STEPS = (4, 1.5), 1.5
+# Rows that are read only once cannot be overfitted. Between these epochs, regularisation ends and the steps change.
+FEW_EPOCHS = (4, 1.5)
+SINGLE_PASS_STEPS = {"layers": 0.7, "embedding": 3.0, "ngrams": 1.2}  # as multiples of the usual ones
 
 
 def regularisation(tokens: int, problem_type: str, pretrained_layers: bool, repetition: float) -> dict[str, float]:
@@ -97,8 +98,8 @@ def repetition(rows: int, labels: int, given_epochs: int | None) -> float:
     return float(np.interp(epochs, FEW_EPOCHS[::-1], (0, 1)))
 
 
-def table_step_boost(repetition: float) -> float:
-    return SINGLE_PASS_TABLE_STEPS + repetition * (1 - SINGLE_PASS_TABLE_STEPS)
+def step_factors(repetition: float) -> dict[str, float]:
+    return {part: factor + repetition * (1 - factor) for part, factor in SINGLE_PASS_STEPS.items()}
 
 
 def most_rows_read(labels: int) -> float:

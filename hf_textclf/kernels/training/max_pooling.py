@@ -47,22 +47,16 @@ def window_gradients(
     starts, and each product's gradient.
     """
     _, filters, texts = starts.shape
-    groups, active = np.empty(shapes[:, 0].sum() * filters, np.int32), np.empty(texts, np.int32)
+    groups = np.empty(shapes[:, 0].sum() * filters, np.int32)
     of_table, amounts = np.empty(len(groups) * texts, np.int32), np.empty(len(groups) * texts, np.float32)
-    count = group = 0
+    count, group = np.uint64(0), 0
     for index, size in enumerate(shapes[:, 0]):
         for slot in range(size):
             for f in range(filters):
-                groups[group], group, found = count, group + 1, 0
+                groups[group], group = count, group + 1
                 for text in range(texts):
-                    position = starts[index, f, text] + slot
-                    active[found] = text
-                    # A branch would be mispredicted half the time.
-                    found += (gradient[index, f, text] != 0) & (position >= 0) & (position < lengths[text])
-                for text in active[:found]:
-                    of_table[count], amounts[count] = (
-                        rows[text, starts[index, f, text] + slot],
-                        gradient[index, f, text],
-                    )
-                    count += 1
+                    position = np.uint64(starts[index, f, text] + slot)  # unsigned, so one comparison checks both ends
+                    inside, amount = position < np.uint64(lengths[text]), gradient[index, f, text]
+                    of_table[count], amounts[count] = rows[text, position * np.uint64(inside)], amount
+                    count += np.uint64(inside & (amount != 0))  # a branch would be mispredicted half the time
     return of_table[:count], groups, amounts[:count]

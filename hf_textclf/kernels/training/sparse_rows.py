@@ -36,16 +36,15 @@ def transposed(
     columns: np.ndarray, starts: np.ndarray, amounts: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The transpose of a sparse matrix: each entry's column, where each row starts, and each entry's amount."""
-    new_starts = np.zeros(width + 1, np.int32)
+    counts = np.zeros(width + 1, np.int32)
     for column in columns:
-        new_starts[np.uint32(column) + 1] += 1
-    places = new_starts.cumsum()
-    new_starts[:] = places
-    new_columns, new_amounts = np.empty_like(columns), np.empty_like(amounts)
+        counts[np.uint32(column + 1)] += 1  # unsigned, or numba would allow for an index from the end
+    places = counts.cumsum().astype(np.uint32)
+    new_starts = places[:-1].astype(np.int32)
+    entries, bits = np.empty((len(columns), 2), np.int32), amounts.view(np.int32)  # side by side, for one cache miss
     for row, start in enumerate(starts):
-        for entry in range(start, starts[row + 1] if row + 1 < len(starts) else len(columns)):
-            column = np.uint32(columns[entry])  # unsigned, or numba would allow for an index from the end
-            place = np.uint64(places[column])
-            new_columns[place], new_amounts[place] = row, amounts[entry]
-            places[column] += 1
-    return new_columns, new_starts[:-1], new_amounts
+        for entry in range(np.uint32(start), np.uint32(starts[row + 1] if row + 1 < len(starts) else len(columns))):
+            column = np.uint32(columns[entry])
+            place = places[column]
+            entries[place, 0], entries[place, 1], places[column] = row, bits[entry], place + 1
+    return entries[:, 0].copy(), new_starts, entries[:, 1].copy().view(np.float32)

@@ -51,7 +51,8 @@ def choose_schedule(
     affordable = recipe.affordable_epochs(pace, examples, tokens, most_rows)
     epochs, reason = _choose_epochs(pace, examples, affordable, usual_size, settings)
     batch_size = settings.batch_size or recipe.grown_batch_size(pace, usual_size, epochs * examples)
-    usual_rate = recipe.learning_rate(pace, batch_size)
+    factors = recipe.step_factors(recipe.repetition(len(train), labels, settings.epochs))
+    usual_rate = factors["layers"] * recipe.learning_rate(pace, batch_size)
     arguments = trainer_arguments(
         settings,
         learning_rate=usual_rate * (recipe.REHEARSING_STEP_SHARE if rehearsal else 1),
@@ -61,8 +62,7 @@ def choose_schedule(
     )
     # Whoever lowers the learning rate of a trained model wants all of it to move less, the tables too.
     slowdown = min(arguments["learning_rate"] / usual_rate, 1) if isinstance(model.start, Parent) else 1
-    boost = recipe.table_step_boost(recipe.repetition(len(train), labels, settings.epochs))
-    steps = _choose_table_steps(model, slowdown * boost * recipe.step_share(batch_size), settings)
+    steps = _choose_table_steps(model, slowdown * recipe.step_share(batch_size), factors, settings)
     return Schedule(epochs, batch_size, arguments, steps, watches_validation(settings), reason, device_note(settings))
 
 
@@ -79,12 +79,15 @@ def _choose_epochs(
     return pace.epochs, "the recipe's usual number"
 
 
-def _choose_table_steps(model: ModelPlan, share: float, settings: Settings) -> recipe.TableSteps | None:
+def _choose_table_steps(
+    model: ModelPlan, share: float, factors: dict[str, float], settings: Settings
+) -> recipe.TableSteps | None:
     if "optim" in settings.trainer:
         return None
     config, embedding = model.config, settings.embedding_learning_rate
     if embedding is None:
+        is_random = config.embedding_source == "random"
         embedding = share * (
-            recipe.RANDOM_EMBEDDING_STEP if config.embedding_source == "random" else recipe.EMBEDDING_STEP
+            recipe.RANDOM_EMBEDDING_STEP if is_random else factors["embedding"] * recipe.EMBEDDING_STEP
         )
-    return recipe.TableSteps(embedding, share * recipe.NGRAM_STEPS[str(config.problem_type)])
+    return recipe.TableSteps(embedding, share * factors["ngrams"] * recipe.NGRAM_STEPS[str(config.problem_type)])
