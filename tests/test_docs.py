@@ -26,6 +26,8 @@ def users_folder(trained, tmp_path, monkeypatch):
         shutil.copytree(ROOT / name, name)
     shutil.copytree(trained(), "my-model")
     write_csv(Path("reviews.csv"), *reviews())
+    write_csv(Path("corrections.csv"), *reviews(30, seed=5))
+    write_csv(Path("test.csv"), *reviews(30, seed=6))
     Path("texts.txt").write_text("\n".join(reviews(60, seed=4)[0]), "utf-8")
     Path("vectors.txt").write_text("".join(f"{cues[0]} {index} 0.5 1.5\n" for index, cues in enumerate(CUES.values())))
     tiny_bert(Path("my-bert"))

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -28,3 +29,12 @@ def test_the_package_lists_its_public_names_and_each_has_an_example():
     assert dir(hf_textclf) == sorted(hf_textclf.__all__)
     undocumented = [name for name in dir(hf_textclf) if ">>>" not in (getattr(hf_textclf, name).__doc__ or "")]
     assert not undocumented
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [({}, "3000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, "None")]
+)
+def test_importing_limits_openmps_spinning_unless_the_user_has_chosen(given, expected):
+    others = {name: value for name, value in os.environ.items() if name not in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY")}
+    script = "import os, hf_textclf; print(os.environ.get('GOMP_SPINCOUNT'))"
+    assert subprocess.check_output([sys.executable, "-c", script], env=others | given, text=True).strip() == expected

@@ -78,3 +78,11 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
     monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: io.FileIO("/dev/full", "r+"))
     with pytest.raises(UserError, match=r"No space left.*TMPDIR"):
         from_lists(["one", "two"], ["a", "b"])
+
+
+@pytest.mark.parametrize("left_out", [[], [0], [3999], [7, 8, 2500], range(0, 4000, 3)])
+def test_selecting_rows_gives_the_same_whether_it_slices_or_copies(left_out):
+    texts = [f"text {row}" for row in range(4000)]
+    rows = np.delete(np.arange(4000), list(left_out))
+    selected = from_lists(texts, [row % 2 for row in range(4000)]).select(rows)
+    assert selected.texts.to_pylist() == [texts[row] for row in rows]

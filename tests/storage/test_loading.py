@@ -1,3 +1,4 @@
+import base64
 import json
 import pickle
 import shutil
@@ -138,3 +139,13 @@ def test_a_token_in_an_old_summary_is_not_saved_again(folder, tmp_path):
     classifier.save_pretrained(tmp_path / "again")
     assert classifier.summary_.identity == {"seed": 3}
     assert not [path for path in (tmp_path / "again").iterdir() if b"hf_x9" in path.read_bytes()]
+
+
+def test_row_hashes_that_an_older_summary_holds_inline_are_kept(trained, tmp_path):
+    folder = shutil.copytree(trained(), tmp_path / "older")
+    hashes, path = folder / "training_summary.hashes", folder / "training_summary.json"
+    expected, fields = hashes.read_bytes(), json.loads(path.read_bytes())
+    assert len(expected) == 4 * fields["rows"]["train"] and "trained_texts" not in fields
+    path.write_text(json.dumps(fields | {"trained_texts": base64.b64encode(expected).decode()}))
+    hashes.unlink()
+    assert open_model(folder).summary.trained_texts == expected

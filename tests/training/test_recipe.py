@@ -5,6 +5,7 @@ import pytest
 from samples import QUICK
 
 from hf_textclf import TextClassifier
+from hf_textclf.training import recipe
 
 
 def noisy_rows(count, seed):
@@ -22,3 +23,20 @@ def test_a_few_stray_labels_get_no_texts(strays):
     texts, labels = noisy_rows(1000, 1)
     assert np.mean(classifier.predict(texts) == "postive") < 0.005
     assert classifier.score(texts, labels) > 0.68
+
+
+@pytest.mark.parametrize(
+    ("rows_read", "cnn", "others"), [(5_000, 64, 64), (40_000, 128, 64), (76_800, 256, 64), (10**7, 256, 64)]
+)
+def test_only_textcnns_batches_grow_and_they_leave_enough_steps(rows_read, cnn, others):
+    assert recipe.grown_batch_size(recipe.PACES["textclf_cnn"], 64, rows_read) == cnn
+    assert recipe.grown_batch_size(recipe.USUAL_PACE, 64, rows_read) == others
+
+
+def test_only_rows_that_are_read_once_go_without_regularisation():
+    def dropout(rows, labels, epochs=None):
+        repetition = recipe.repetition(rows, labels, epochs)
+        return recipe.regularisation(20 * rows, "single", False, repetition)["embedding_dropout"]
+
+    assert dropout(100_000, 2) == dropout(550_000, 2, epochs=5) == dropout(100_000, 2, epochs=1) == 0.2
+    assert dropout(550_000, 2) == 0 < dropout(550_000, 100) < 0.2
