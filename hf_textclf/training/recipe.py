@@ -146,7 +146,11 @@ def pace(config: TextClfConfig) -> Pace:
 def batch_size(rows: int, tokens: int) -> int:
     """Small data needs many steps, and long texts give enough signal in fewer rows."""
     size = 16 if rows < 1000 else 32 if rows < 4000 else 64 if rows < 50_000 else 128 if rows < 400_000 else 256
-    return min(size, 32) if tokens > 128 * rows else size
+    return min(size, 32) if has_long_texts(rows, tokens) else size
+
+
+def has_long_texts(rows: int, tokens: int) -> bool:
+    return tokens > 128 * rows
 
 
 def grown_batch_size(pace: Pace, usual: int, rows_read: int) -> int:

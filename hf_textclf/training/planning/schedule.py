@@ -47,6 +47,8 @@ def choose_schedule(
     most_rows = recipe.most_rows_read(labels)
     if teaching or rehearsal:  # soft targets reward more steps than labels do
         pace, most_rows = replace(pace, batch_growth=1), max(recipe.MOST_ROWS_READ)
+    elif recipe.has_long_texts(examples, tokens):  # larger batches of them cost accuracy, and save little time
+        pace = replace(pace, batch_growth=1)
     usual_size = settings.batch_size or recipe.batch_size(examples, tokens)
     affordable = recipe.affordable_epochs(pace, examples, tokens, most_rows)
     epochs, reason = _choose_epochs(pace, examples, affordable, usual_size, settings)
