@@ -17,6 +17,7 @@ from hf_textclf.training.settings import Settings
 
 # These do not change the model, so a resumed run may set them anew.
 _UNRECORDED = {"report_to", "disable_tqdm", "log_level", "logging_steps", "logging_strategy", "run_name", "unlabelled"}
+_TEXTS_AT_ONCE = 10_000
 _SOURCES = {"embeddings", "start_from", "teacher", "metric"}
 
 
@@ -41,8 +42,10 @@ def fingerprint(data: Splits, unlabelled: Any, parent: Parent | None, settings: 
     record |= {f"{name} data": part.fingerprint() for name, part in data._asdict().items() if part}
     if unlabelled is not None:
         digest = xxhash.xxh3_128()
-        for text in texts_of(unlabelled):
-            digest.update(f"{text}\0".encode())
+        for start in range(0, len(unlabelled), _TEXTS_AT_ONCE):
+            digest.update(
+                "".join(f"{text}\0" for text in texts_of(unlabelled[start : start + _TEXTS_AT_ONCE])).encode()
+            )
         record["unlabelled data"] = digest.hexdigest()
     return record
 

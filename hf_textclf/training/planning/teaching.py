@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits
+from hf_textclf.data.storage import take_rows
 from hf_textclf.distillation import augmentation, frozen
 from hf_textclf.distillation.augmentation import Augmentation, Text, words_of
 from hf_textclf.distillation.classifier import PretrainedClassifier, is_classifier
@@ -87,6 +91,8 @@ def choose_teaching(
     if kind is TeacherKind.FINE_TUNED and rows.validation is None:  # nothing could show that it had become better
         kind = TeacherKind.FROZEN
     own, held_out = texts_of(train.inputs), [text for part in rows[1:] if part for text in texts_of(part.inputs)]
+    if kind is TeacherKind.FROZEN and unlabelled is not None:
+        unlabelled = _thinned(unlabelled)
     texts = TransferSet.of([] if unlabelled is None else texts_of(unlabelled), own).without(held_out)
     if kind is TeacherKind.FROZEN:
         count = settings.augment if settings.augment is not None or few_rows or settings.teacher else 0
@@ -98,6 +104,14 @@ def choose_teaching(
         texts, repeats = _for_a_classifier(train, texts, unlabelled, settings).without(held_out), 1
     source = _teacher_source(kind, name, rows, labels, descriptions, settings)
     return Teaching(kind, public_name(name), source, texts, repeats, bool(settings.teacher), reason)
+
+
+def _thinned(inputs: Any) -> Any:
+    """An even spread of very many texts, so that only those become Python strings. Some will prove to be copies."""
+    rows = np.arange(0, len(inputs), len(inputs) // (10 * frozen.MOST_TEXTS) + 1)
+    return (
+        take_rows(inputs, rows) if isinstance(inputs, pa.Table) else take_rows(pa.table({"text": inputs}), rows)["text"]
+    )
 
 
 def _has_few_rows(train: LabelledData, language: Language) -> bool:
