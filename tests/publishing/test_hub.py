@@ -37,7 +37,7 @@ def test_push_uploads_only_the_model_privately_in_one_commit(hub, command, train
     assert command("push", folder, "model").out == f"{hub.url}/me/model\n"
     repository = hub.repositories["me/model"]
     assert repository.private and repository.commits == 1
-    assert set(repository.files) == {path.name for path in trained().iterdir()}
+    assert set(repository.files) == {path.name for path in trained().iterdir()} - {"training_summary.hashes"}
     for unwanted in ("secret", str(tmp_path.parent), TOKEN, max(reviews()[0], key=len)):
         assert not [name for name, content in repository.files.items() if unwanted.encode() in content]
     assert assert_pulls("me/model", classifier).summary_ == classifier.summary_.shareable()
