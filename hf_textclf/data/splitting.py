@@ -30,7 +30,7 @@ def assign_folds(data: LabelledData, count: int) -> np.ndarray:
     _, first_rows, groups = np.unique(data.groups, return_index=True, return_inverse=True)
     strata = LabelSpace.of(data).encode(data, sparse=True)[first_rows]
     if strata.ndim == 2:  # by a row's rarest label
-        strata = strata.multiply(1 / strata.sum(0).clip(1)).argmax(1)
+        strata = np.ravel(strata.multiply(1 / strata.sum(0).clip(1)).argmax(1))  # a column in SciPy 1.13
     return np.argsort(np.argsort(strata, kind="stable"))[groups] % count
 
 
