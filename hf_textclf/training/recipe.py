@@ -132,8 +132,10 @@ def step_share(batch: int) -> float:
     return math.sqrt(batch / USUAL_BATCH_SIZE)
 
 
-def learning_rate(pace: Pace, batch: int) -> float:
-    return pace.learning_rate * step_share(min(batch, pace.batch_growth * USUAL_BATCH_SIZE))
+def learning_rate(pace: Pace, batch: int, problem_type: str) -> float:
+    """A multi-label model keeps the usual rate. At a higher one, it loses more of a long text's labels."""
+    growth = 1 if problem_type == "multi" else pace.batch_growth
+    return pace.learning_rate * step_share(min(batch, growth * USUAL_BATCH_SIZE))
 
 
 def pace(config: TextClfConfig) -> Pace:

@@ -40,3 +40,9 @@ def test_only_rows_that_are_read_once_go_without_regularisation():
 
     assert dropout(100_000, 2) == dropout(550_000, 2, epochs=5) == dropout(100_000, 2, epochs=1) == 0.2
     assert dropout(550_000, 2) == 0 < dropout(550_000, 100) < 0.2
+
+
+@pytest.mark.parametrize(("problem_type", "factor"), [("single", 2), ("regression", 2), ("multi", 1)])
+def test_the_learning_rate_grows_with_the_batch_unless_the_data_is_multi_label(problem_type, factor):
+    pace = recipe.PACES["textclf_cnn"]
+    assert recipe.learning_rate(pace, 1024, problem_type) == factor * pace.learning_rate

@@ -54,7 +54,7 @@ def choose_schedule(
     epochs, reason = _choose_epochs(pace, examples, affordable, usual_size, settings)
     batch_size = settings.batch_size or recipe.grown_batch_size(pace, usual_size, epochs * examples)
     factors = recipe.step_factors(recipe.repetition(len(train), labels, settings.epochs))
-    usual_rate = factors["layers"] * recipe.learning_rate(pace, batch_size)
+    usual_rate = factors["layers"] * recipe.learning_rate(pace, batch_size, train.problem_type)
     arguments = trainer_arguments(
         settings,
         learning_rate=usual_rate * (recipe.REHEARSING_STEP_SHARE if rehearsal else 1),
