@@ -14,7 +14,6 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_textclf.data.in_memory import class_names
 from hf_textclf.data.labelled import LabelledData, from_lists
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.explaining.explanation import Explanation, explain
 from hf_textclf.label_types import classes, label_rows, typed
@@ -24,6 +23,7 @@ from hf_textclf.prediction.predictor import Predictor
 from hf_textclf.publishing.hub import push_model
 from hf_textclf.publishing.saving import save_model
 from hf_textclf.storage.ownership import check_replaceable
+from hf_textclf.text.values import cell_text
 from hf_textclf.training.settings import Settings
 
 _NAMED = ("model", "embeddings", "embedding_mode", "problem_type", "epochs", "batch_size", "seed")

@@ -10,8 +10,8 @@ import numpy as np
 from hf_textclf.data.in_memory import class_names
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
-from hf_textclf.data.values import cell_text, plain_value
 from hf_textclf.text.columns import as_list
+from hf_textclf.text.values import cell_text, plain_value
 
 _TYPES: dict[str, Any] = {"bool": bool, "int": int, "float": int | float}
 

@@ -9,8 +9,8 @@ from typing import Any
 from hf_textclf.data.column_names import evident_delimiter
 from hf_textclf.data.decoding import detect_encoding
 from hf_textclf.data.options import MAX_TEXT_CHARACTERS, ReadOptions
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError, explained
+from hf_textclf.text.values import cell_text
 
 # gzip, workbooks, Parquet, UTF-16, JSON, fastText, and lines that end in CR
 _NOT_PLAIN = re.compile(

@@ -3,7 +3,7 @@
 import re
 
 from hf_textclf.data.options import ReadOptions, column_choices, spelled_character
-from hf_textclf.data.values import name_key, split_camel_case
+from hf_textclf.text.values import name_key, split_camel_case
 
 SPLIT_NAMES = {
     "train": ("train", "training"),

@@ -10,8 +10,8 @@ from hf_textclf.data import column_names as known
 from hf_textclf.data.messages import quoted
 from hf_textclf.data.options import ReadOptions, column_choices
 from hf_textclf.data.table import Table, is_list, to_strings
-from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import name_key
 
 # Two words, or two characters of a script that is written without spaces.
 _PROSE = re.compile(r"[^\W\d]\S*\s+\S*[^\W\d]|[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2}")

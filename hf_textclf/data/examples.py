@@ -18,8 +18,8 @@ from hf_textclf.data.options import ReadOptions
 from hf_textclf.data.rows import describe_reading, rejoin_overlong, texts_in
 from hf_textclf.data.storage import store, take_rows
 from hf_textclf.data.table import Chunk, Table, is_blank, to_strings
-from hf_textclf.data.values import MISSING, name_key
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import MISSING, name_key
 
 logger = logging.getLogger(__name__)
 

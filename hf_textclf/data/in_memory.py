@@ -16,9 +16,9 @@ from hf_textclf.data.table import (
     unique_names,
     with_valid_utf8,
 )
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.text.columns import PAIR, as_list, as_table, column_names
+from hf_textclf.text.values import cell_text
 
 LISTS = "lists"
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_textclf.data.table import CHUNK_ROWS, is_list, is_string
-from hf_textclf.data.values import cell_text, plain_value
+from hf_textclf.text.values import cell_text, plain_value
 
 # JSON allows these unescaped, but many readers take them for line ends.
 _LINE_BREAKS = {ord(character): f"\\u{ord(character):04x}" for character in "\x85\u2028\u2029"}

@@ -17,8 +17,8 @@ from hf_textclf.data.labels import label_name
 from hf_textclf.data.messages import listed, quoted
 from hf_textclf.data.options import MAX_LABELS, ProblemType, ReadOptions, spelled_character
 from hf_textclf.data.table import Chunk, Table, is_list, is_string, to_strings
-from hf_textclf.data.values import cell_text, name_key
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import cell_text, name_key
 
 logger = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from hf_textclf.data.options import ProblemType, ReadOptions
 from hf_textclf.data.records import Records
 from hf_textclf.data.storage import take_rows
 from hf_textclf.data.table import Table
-from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import name_key
 
 
 @dataclass(frozen=True, eq=False, repr=False)

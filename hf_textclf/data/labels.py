@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_textclf.data.options import ProblemType
-from hf_textclf.data.values import cell_text, name_key, split_camel_case
+from hf_textclf.text.values import cell_text, name_key, split_camel_case
 
 REGRESSION_NAMES = ("value",)
 # A whole number as pandas (1.0) or numpy.savetxt (1.000e+00) writes it.

@@ -9,8 +9,8 @@ from hf_textclf.data.decoding import File
 from hf_textclf.data.messages import counted, listed_quoted
 from hf_textclf.data.options import ReadOptions, spelled_character
 from hf_textclf.data.table import unique_names
-from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import name_key
 
 logger = logging.getLogger(__name__)
 

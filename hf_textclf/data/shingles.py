@@ -10,7 +10,7 @@ import xxhash
 from scipy.sparse import csr_array
 
 from hf_textclf.data.hashes import distinct
-from hf_textclf.data.values import name_key
+from hf_textclf.text.values import name_key
 from hf_textclf.threads import parallel_map
 
 BATCH_ROWS = 5000

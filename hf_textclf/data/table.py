@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hf_textclf.data.values import cell_text, plain_value
 from hf_textclf.errors import UserError
 from hf_textclf.text.columns import valid_utf8
+from hf_textclf.text.values import cell_text, plain_value
 
 CHUNK_ROWS = 50_000
 

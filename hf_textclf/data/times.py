@@ -9,8 +9,8 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from hf_textclf.data.messages import quoted
-from hf_textclf.data.values import MISSING
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import MISSING
 
 _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{2,4})\b"
 

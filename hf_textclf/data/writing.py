@@ -18,9 +18,9 @@ import pyarrow.csv
 from hf_textclf.data.json_text import json_lines, json_values
 from hf_textclf.data.messages import counted
 from hf_textclf.data.table import is_string, to_strings, unique_names
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.files import replacing
+from hf_textclf.text.values import cell_text
 
 logger = logging.getLogger(__name__)
 

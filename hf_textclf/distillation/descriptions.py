@@ -10,8 +10,8 @@ import yaml
 
 from hf_textclf.data.messages import quoted
 from hf_textclf.data.options import MAX_LABELS
-from hf_textclf.data.values import name_key, plain_value, split_camel_case
 from hf_textclf.errors import UserError, explained
+from hf_textclf.text.values import name_key, plain_value, split_camel_case
 
 _FORM = "Give a list of label names, or a map from each name to its description"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from hf_textclf.data.values import name_key
 from hf_textclf.distillation.augmentation import Augmentation, Text
 from hf_textclf.text.columns import PAIR
+from hf_textclf.text.values import name_key
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from hf_textclf.data.labels import natural_order
 from hf_textclf.data.messages import quoted
-from hf_textclf.data.values import MISSING
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import MISSING
 
 logger = logging.getLogger(__name__)
 

@@ -7,17 +7,17 @@ from numbers import Number
 from typing import Any
 
 from hf_textclf.data.messages import listed_quoted
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError
 from hf_textclf.prediction.predictions import PREFIX, Predictions
 from hf_textclf.text.columns import PAIR, Column, as_column, as_list, as_table
+from hf_textclf.text.values import cell_text
 
 
 def sides_of(texts: Any, trained_on: Mapping[str, Any], pairs: bool) -> list[Column]:
     """Return the column of texts, or two for pairs. `trained_on` names the columns that training joined."""
     table, roles = as_table(texts), PAIR if pairs else PAIR[:1]
     if list(table) == [0] and not (pairs and len(table[0])):
-        return [_with_numbers_as_texts(as_column(table[0]))] * len(roles)
+        return [_unless_numbers(as_column(table[0]))] * len(roles)
     usual = [trained_on.get(role) or [role] for role in roles]
     for groups in (usual, [[role] for role in roles]):
         if all(name in table for group in groups for name in group):
@@ -32,11 +32,12 @@ def sides_of(texts: Any, trained_on: Mapping[str, Any], pairs: bool) -> list[Col
     raise UserError(f"The texts {found}, but this model {reads}, from {listed_quoted(wanted)}. Give those columns.")
 
 
-def _with_numbers_as_texts(column: Column) -> Column:
-    """Turn numbers among strings into texts. A column of numbers alone is likelier the labels, and is left to fail."""
-    kinds = set(map(type, column)) if isinstance(column, list) else set()
-    if str in kinds and any(issubclass(kind, Number) for kind in kinds):
-        return [cell_text(cell) if isinstance(cell, Number) else cell for cell in column]
+def _unless_numbers(column: Column) -> Column:
+    """A number among strings is read as a text. A column of numbers alone is likelier the labels."""
+    if isinstance(column, list) and not any(isinstance(cell, str) for cell in column):
+        for cell in column:
+            if isinstance(cell, Number) and cell_text(cell):
+                raise UserError(f"A text is of type {type(cell).__name__}. Give each text as a str.")
     return column
 
 

@@ -196,8 +196,9 @@ class Predictor:
         """
         config = self.config
         sides = sides_of(texts, self.summary.columns if self.summary else {}, config.text_pairs)
-        for rows in parts(sides, CHUNK_SIZE, MAX_LOGITS_AT_ONCE // config.num_labels):
-            yield self.engine.score([side[rows] for side in sides], self.threads)
+        steps = parts(sides, CHUNK_SIZE, MAX_LOGITS_AT_ONCE // config.num_labels)
+        for rows in steps:  # slicing a list visits each text, on one thread
+            yield self.engine.score([side[rows] for side in sides] if len(steps) > 1 else sides, self.threads)
 
     def decide(self, texts: Any, min_score: float | None = None) -> np.ndarray:
         """`score(texts).answers(min_score)`, without ever holding the scores of many texts for many labels."""

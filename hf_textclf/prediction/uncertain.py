@@ -10,10 +10,10 @@ import xxhash
 
 from hf_textclf.data.rows import Rows
 from hf_textclf.data.table import Chunk, from_records, to_strings
-from hf_textclf.data.values import name_key
 from hf_textclf.errors import UserError
 from hf_textclf.prediction.predictions import Predictions
 from hf_textclf.prediction.predictor import Predictor
+from hf_textclf.text.values import name_key
 
 _CANDIDATES_PER_ROW = 20
 _NEAR_DUPLICATE = 0.8  # the cosine of two texts' sets of four-character pieces

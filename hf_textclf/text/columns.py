@@ -6,11 +6,13 @@ Arrow's bytes are used in place, and pyarrow is optional.
 import sys
 from collections.abc import Mapping
 from itertools import chain
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import cell_text
 
 Column = Any  # a list, or an Arrow array
 PAIR = ("text", "text_pair")
@@ -114,12 +116,9 @@ def _of_strings(texts: list[Any]) -> Utf8:
 
 
 def _encoded(text: Any) -> bytes:
-    if text is None or type(text).__name__ == "NAType" or (isinstance(text, float | np.floating) and np.isnan(text)):
-        return b""
-    if not isinstance(text, str | bytes):
+    if not (text is None or isinstance(text, str | bytes | Number) or type(text).__name__ == "NAType"):
         raise UserError(f"A text is of type {type(text).__name__}. Give each text as a str.")
-    # Half of an emoji, as cut-off tweets have it, has no UTF-8 form. Training reads it as "?" too.
-    return (text if isinstance(text, str) else text.decode(errors="backslashreplace")).encode(errors="replace")
+    return cell_text(text).encode()
 
 
 def valid_utf8(column: Column) -> Column:

@@ -14,7 +14,6 @@ from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits, load_splits, load_texts
 from hf_textclf.data.options import ReadOptions
-from hf_textclf.data.values import cell_text
 from hf_textclf.distillation.classifier import PretrainedClassifier, is_classifier
 from hf_textclf.distillation.descriptions import read_descriptions
 from hf_textclf.distillation.frozen import MOST_TEXTS, evenly_spread
@@ -28,6 +27,7 @@ from hf_textclf.errors import UserError
 from hf_textclf.text.columns import PAIR, as_list, as_table, column_names
 from hf_textclf.text.scripts import detect_language
 from hf_textclf.text.tokenizing import chunks
+from hf_textclf.text.values import cell_text
 from hf_textclf.training.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -15,10 +15,10 @@ import torch
 from transformers import TrainingArguments
 
 from hf_textclf.data.options import ReadOptions
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError, explained
 from hf_textclf.flags import checked, nearest, parse_yaml
 from hf_textclf.models import FAMILIES, MODELS
+from hf_textclf.text.values import cell_text
 from hf_textclf.training.trainer_settings import HONOURED, check_trainer_setting
 
 CASCADE = "cascade"

@@ -142,6 +142,13 @@ def test_one_text_gets_the_probabilities_that_it_gets_in_a_batch():
     np.testing.assert_array_equal(alone, predictor.predict_proba(texts()))
 
 
+def test_ngrams_that_share_a_mark_in_a_short_call_are_told_apart():
+    predictor = predictor_of(tiny_model("cnn", ngram_buckets=2**20, distinct_ngrams=True))
+    made = [" ".join(f"w{index}" for index in ids) for ids in np.random.default_rng(0).integers(2, VOCAB, (400, 60))]
+    alone = np.concatenate([predictor.score([text]).logits for text in made])
+    np.testing.assert_array_equal(alone, predictor.score(made).logits)
+
+
 def test_ids_beyond_the_vocabulary_are_refused():
     predictor = predictor_of(tiny_model("cnn"))
     ids = predictor.encoder.encode_all(["w2"])

@@ -5,8 +5,8 @@ from typing import Any
 
 from hf_textclf.data.exports import spans
 from hf_textclf.data.table import Table
-from hf_textclf.data.values import cell_text, majority, parsed
 from hf_textclf.errors import UserError, explained
+from hf_textclf.text.values import cell_text, majority, parsed
 
 _BOOKKEEPING = {"annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "history"}
 

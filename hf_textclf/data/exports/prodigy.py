@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from hf_textclf.data.table import Table
-from hf_textclf.data.values import cell_text, majority, name_key, parsed
+from hf_textclf.text.values import cell_text, majority, name_key, parsed
 
 
 def recognises(table: Table) -> bool:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from hf_textclf.data.table import Table
-from hf_textclf.data.values import parsed
 from hf_textclf.errors import explained
+from hf_textclf.text.values import parsed
 
 
 def recognises(table: Table) -> bool:

@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 from hf_textclf.data.column_names import LABEL_NAMES, is_named
 from hf_textclf.data.table import Table
-from hf_textclf.data.values import parsed
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import parsed
 
 RANK = 0
 

@@ -9,8 +9,8 @@ from hf_textclf.data.decoding import File
 from hf_textclf.data.layout import SAMPLE_ROWS, find_layout
 from hf_textclf.data.messages import listed_quoted, quoted
 from hf_textclf.data.table import Table, numbered, to_cells, unique_names
-from hf_textclf.data.values import cell_text
 from hf_textclf.errors import UserError, explained
+from hf_textclf.text.values import cell_text
 
 RANK = 0
 

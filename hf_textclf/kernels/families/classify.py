@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import overload
 
 from hf_textclf.kernels.compiling import jit_alloc, jit_noalloc
-from hf_textclf.kernels.families.cnn import CNN, pool_text
+from hf_textclf.kernels.families.cnn import CNN, pool_text, prefetch_first
 from hf_textclf.kernels.families.head import (
     Head,
     add_bag_paths,
@@ -21,25 +21,31 @@ from hf_textclf.kernels.families.head import (
     room_for_ngrams,
 )
 from hf_textclf.kernels.tokenizer.tables import TokenTables
-from hf_textclf.kernels.tokenizer.tokenize import NOT_COVERED, room_for, tokenize_text
+from hf_textclf.kernels.tokenizer.tokenize import NOT_COVERED, tokenize
 
 READABLE, TRUNCATED, UNCOVERED = range(3)
 _TEXTS_AT_ONCE = 4
+_tokenize = jit_alloc(tokenize)
 
 
 def classify_utf8(
     tokens: TokenTables, cnn: CNN, head: Head, utf8: bytes, offsets: np.ndarray, logits: np.ndarray, flags: np.ndarray
 ) -> int:
     """Scores UTF-8 texts. Returns how many the compiled tokenizer does not cover, and flags their rows."""
-    room, features = room_for(tokens, offsets, 1), np.empty(head.linear.shape[1], np.float32)
-    ids, sums = np.empty(2 * len(room[0]), np.int32), np.empty(head.bags.shape[1])
-    evidence_room = room_for_evidence(head)
-    paths, ngram_room, uncovered = np.empty(head.biases.shape, np.float32), room_for_ngrams(head, len(ids)), 0
-    for text in range(len(offsets) - 1):
-        length = tokenize_text(tokens, utf8, offsets[text], offsets[text + 1], room, ids, cnn.rows)
-        words = ids[: min(max(length, 0), head.max_tokens)]
+    starts, lengths = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1, np.int64)
+    ids = np.empty(2 * (offsets[-1] - offsets[0] + 2), np.int32)
+    count, longest = _tokenize(tokens, utf8, offsets, 1, ids, starts, lengths), 0
+    for text in range(len(lengths)):
+        longest = max(longest, lengths[text])
+    features, sums = np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
+    evidence_room, ngram_room = room_for_evidence(head), room_for_ngrams(head, longest, len(lengths))
+    paths, uncovered = np.empty(head.biases.shape, np.float32), 0
+    prefetch_first(cnn, ids[:count])
+    for text, length in enumerate(lengths):
+        onwards = ids[starts[text] : count]
+        words = onwards[: min(max(length, 0), head.max_tokens)]
         ngrams = ngram_room[0][: list_ngrams(head, words, ngram_room)]
-        pool_text(cnn, words, _side(head, features, text))
+        pool_text(cnn, words, onwards, _side(head, features, text))
         _score(head, text, words, ngrams, length, features, sums, evidence_room, paths, logits, flags)
         uncovered += length == NOT_COVERED
     return uncovered
@@ -60,7 +66,7 @@ def classify_ids(
     features, sums = np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
     pooled = np.empty((len(lengths), len(features) // head.sides**2), np.float32)
     places, evidence_room = np.empty(len(lengths), np.int64), room_for_evidence(head)
-    ngram_room = room_for_ngrams(head, lengths[by_length[-1]] if len(lengths) else 0)
+    ngram_room = room_for_ngrams(head, lengths[by_length[-1]] if len(lengths) else 0, len(lengths))
     for first in range(0, len(lengths), _TEXTS_AT_ONCE):
         texts = by_length[first : first + _TEXTS_AT_ONCE]
         words, firsts, counts = _gather(ids, starts, lengths, texts, head.max_tokens, len(network.rows) - 1)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_textclf.kernels.compiling import jit_inline, jit_noalloc, read_only
+from hf_textclf.kernels.compiling import CACHE_LINE, jit_inline, jit_noalloc, read_only
 from hf_textclf.kernels.families.weights import Weights, feature_mask, padded
-from hf_textclf.kernels.lanes import converted, filled, load, maximum, sigmoid, store, tanh
+from hf_textclf.kernels.lanes import converted, filled, load, maximum, prefetch, prefetch_all, sigmoid, store, tanh
 
 BLOCK = 128  # filters that are worked on at once
+_AHEAD = 32  # tokens. Their rows are on the way from memory while the present one is worked on
 _MAX_SUM = 32_000  # with room for rounding
 _ACTIVATIONS = ("relu", "tanh", "sigmoid")
 _NORM_EPSILON = 1e-5  # torch's
@@ -55,8 +56,9 @@ class CNN(NamedTuple):
         return network, feature_mask(config.num_filters, BLOCK, len(config.kernel_sizes))
 
     def pool(self, ids: np.ndarray, starts: np.ndarray, lengths: np.ndarray, pooled: np.ndarray) -> None:
+        prefetch_first(self, ids)
         for text, start in enumerate(starts):
-            pool_text(self, ids[start : start + lengths[text]], pooled[text])
+            pool_text(self, ids[start : start + lengths[text]], ids[start:], pooled[text])
 
 
 def folded_filters(weights: Weights, layer: str, inputs: int, size: int, config: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -99,15 +101,23 @@ def best_windows(cnn: CNN, ids: np.ndarray) -> list[np.ndarray]:
 
 
 @jit_noalloc
-def pool_text(cnn: CNN, ids: np.ndarray, pooled: np.ndarray) -> None:
-    column = 0
+def prefetch_first(cnn: CNN, ids: np.ndarray) -> None:
+    """Requests the rows that `pool_text` will not."""
+    for token in ids[:_AHEAD]:
+        prefetch_all(cnn.rows[token])
+
+
+@jit_noalloc
+def pool_text(cnn: CNN, ids: np.ndarray, onwards: np.ndarray, pooled: np.ndarray) -> None:
+    """`onwards` holds the text's ids, and then those of the texts that come next."""
+    column, coming = 0, onwards[_AHEAD:][: len(ids)]
     for block, size in enumerate(cnn.sizes):
         edge = size - 1 if cnn.wide else 0
         windows = range(-edge, max(max(len(ids), 1) + edge - size + 1, 1 - edge))
         if cnn.max_pooling:
-            store(pooled, block * BLOCK, _max_pooled(cnn, ids, windows, block, column))
+            store(pooled, block * BLOCK, _max_pooled(cnn, ids, coming, windows, block, column))
         else:
-            store(pooled, block * BLOCK, _mean_pooled(cnn, ids, windows, block, column))
+            store(pooled, block * BLOCK, _mean_pooled(cnn, ids, coming, windows, block, column))
         column += size * BLOCK
 
 
@@ -123,33 +133,42 @@ def first_layer(cnn: CNN, ids: np.ndarray, start: int, blocks: range, out: np.nd
 
 
 @jit_inline
-def _max_pooled(cnn: CNN, ids: np.ndarray, windows: range, block: int, column: int) -> Any:
+def _max_pooled(cnn: CNN, ids: np.ndarray, coming: np.ndarray, windows: range, block: int, column: int) -> Any:
     size = cnn.sizes[block]
     if size == 1:  # with a constant size, the compiler unrolls the loop over a window's slots
-        best = _best_sums(cnn, ids, windows, 1, column)
+        best = _best_sums(cnn, ids, coming, windows, 1, column)
     elif size == 2:
-        best = _best_sums(cnn, ids, windows, 2, column)
+        best = _best_sums(cnn, ids, coming, windows, 2, column)
     elif size == 3:
-        best = _best_sums(cnn, ids, windows, 3, column)
+        best = _best_sums(cnn, ids, coming, windows, 3, column)
     else:
-        best = _best_sums(cnn, ids, windows, size, column)
+        best = _best_sums(cnn, ids, coming, windows, size, column)
     return _activated(cnn, block, best)  # each activation is monotonic, so it may come after the max
 
 
 @jit_inline
-def _best_sums(cnn: CNN, ids: np.ndarray, windows: range, size: int, column: int) -> Any:
+def _best_sums(cnn: CNN, ids: np.ndarray, coming: np.ndarray, windows: range, size: int, column: int) -> Any:
     best = filled(np.int16(-32768), BLOCK)
     for start in windows:
+        _prefetch_slots(cnn, coming, start - windows.start, size, column)
         best = maximum(best, _window(cnn, ids, start, size, column))
     return best
 
 
 @jit_inline
-def _mean_pooled(cnn: CNN, ids: np.ndarray, windows: range, block: int, column: int) -> Any:
+def _mean_pooled(cnn: CNN, ids: np.ndarray, coming: np.ndarray, windows: range, block: int, column: int) -> Any:
     sums = filled(np.float64(0), BLOCK)  # in float32, the sum over a very long text would stop growing
     for start in windows:
+        _prefetch_slots(cnn, coming, start - windows.start, cnn.sizes[block], column)
         sums = sums + converted(_activated(cnn, block, _window(cnn, ids, start, cnn.sizes[block], column)), np.float64)
     return converted(sums / len(windows), np.float32)
+
+
+@jit_inline
+def _prefetch_slots(cnn: CNN, ids: np.ndarray, at: int, size: int, column: int) -> None:
+    if at < len(ids):
+        for offset in range(0, size * BLOCK, CACHE_LINE // 2):
+            prefetch(cnn.rows, ids[np.uint64(at)] * cnn.rows.shape[1] + column + offset)
 
 
 @jit_inline

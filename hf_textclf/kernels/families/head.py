@@ -15,7 +15,7 @@ _GAIN, _SHORTEST_NORM, _ABSENT_LABEL_LOGIT = 8.0, 1e-4, -10.0
 _SHORT_TEXT_ALLOWANCE, LEAST_FACTOR, _HIGHEST_LIFT = 2.0, 0.01, 1.5
 
 _LABEL_LANES = 4
-_EMPTY = -1
+_WORD, _MARKS_A_TOKEN = 64, 2048  # in bits
 
 
 class Head(NamedTuple):
@@ -124,47 +124,47 @@ def _trust(head: Head, totals: np.ndarray) -> float:
 
 
 @jit_alloc
-def room_for_ngrams(head: Head, tokens: int) -> Any:
-    """Arrays for `list_ngrams`, for texts of up to this many tokens."""
+def room_for_ngrams(head: Head, tokens: int, texts: int) -> Any:
+    """Arrays for `list_ngrams`, for texts of up to this many tokens: the list, and bits that mark what is in it.
+
+    Clearing a bit for every bucket would slow a call with little text. There, several buckets share each mark.
+    """
     most = min(2 * tokens, head.buckets + 1) if head.distinct_ngrams or not head.buckets else 2 * tokens
-    return np.empty(most, np.int32), np.empty(_set_size(head, tokens), np.int32)
+    words = 1  # a power of two
+    while head.distinct_ngrams and _WORD * words < min(_MARKS_A_TOKEN * tokens * texts, head.buckets):
+        words *= 2
+    return np.empty(most, np.int32), np.zeros(words, np.int64)
 
 
 @jit_inline
 def list_ngrams(head: Head, ids: np.ndarray, room: Any) -> int:
     """Writes a text's buckets into `room[0]`, and counts them. Their rows can then arrive while the network runs."""
-    buckets, slots = room
-    count, previous, width, last = 0, -1, head.bags.shape[1], _set_size(head, len(ids)) - 1
-    for slot in range(last + 1):
-        slots[slot] = _EMPTY
+    buckets, marks = room
+    count, previous, width, last = 0, -1, head.bags.shape[1], len(marks) - 1
+    shared_marks = _WORD * len(marks) < head.buckets
     for token in ids[: len(ids) if head.buckets else 0]:
         for ngram in (np.int64(token), previous * _HASH_PREVIOUS + token * _HASH_CURRENT + _HASH_OFFSET):
             buckets[np.uint64(count)] = bucket = ngram & head.buckets - 1
             prefetch(head.bags, bucket * width)
             prefetch(head.bags, bucket * width + width - 1)
-            count += _add_to_set(slots, last, bucket) if head.distinct_ngrams else 1
+            word, bit = np.uint64(bucket // _WORD & last), bucket % _WORD
+            listed = marks[word] >> bit & head.distinct_ngrams
+            marks[word] |= 1 << bit
+            if listed & shared_marks:
+                listed = _is_among(bucket, buckets[:count])
+            count += 1 - listed
         previous = token
+    for bucket in buckets[:count]:
+        marks[np.uint64(bucket // _WORD & last)] = 0
     return count
 
 
 @jit_inline
-def _set_size(head: Head, tokens: int) -> int:
-    """A power of two that leaves most slots empty, or gives each bucket its own."""
-    size = 1
-    while head.distinct_ngrams and size < min(8 * tokens, head.buckets):
-        size *= 2
-    return size
-
-
-@jit_inline
-def _add_to_set(slots: np.ndarray, last: int, bucket: int) -> int:
-    """1 if the bucket is new to this hash set, else 0."""
-    slot = bucket * _HASH_PREVIOUS & last
-    while (slots[np.uint64(slot)] != _EMPTY) & (slots[np.uint64(slot)] != bucket):
-        slot = slot + 1 & last
-    is_new = slots[np.uint64(slot)] == _EMPTY
-    slots[np.uint64(slot)] = bucket
-    return int(is_new)
+def _is_among(bucket: int, buckets: np.ndarray) -> int:
+    found = 0
+    for each in buckets:
+        found |= each == bucket
+    return found
 
 
 @jit_inline

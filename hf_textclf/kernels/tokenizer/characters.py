@@ -21,12 +21,12 @@ from hf_textclf.kernels.table_cache import cached
 
 CODE_POINTS = 0x20000  # the first two planes: all living scripts and emoji
 
-# An entry holds the character that comes out, these flags, and then the reach and the guard in a byte each.
-CHARACTER = 2**21 - 1
-STARTS = 2**21  # a word starts here
+# An entry holds these parts, and then the reach and the guard in a byte each. The first two make up a symbol.
+STARTS = 1  # a word starts here
+CHARACTER = 2**22 - 2  # twice the code point of the character that comes out
 ENDS = 2**22  # a word ends here
 SILENT = 2**23  # nothing comes out
-SEVERAL = 2**24  # several characters come out; CHARACTER is where their entries start
+SEVERAL = 2**24  # several characters come out; CHARACTER is twice the place of their entries
 MORE = 2**25  # another of those entries follows
 UNCOVERED = 2**26
 REACH_SHIFT, GUARD_SHIFT = 32, 40
@@ -40,6 +40,10 @@ _EMOJI = range(0x1F000, 0x1FB00)  # none combines, even those that are newer tha
 _HANGUL_LETTERS, _HANGUL_FOLLOWERS = range(0x1100, 0x1200), range(0x1160, 0x1200)
 
 Step = dict[str, Any]
+
+
+def symbol_of(character: str) -> int:
+    return 2 * ord(character)
 
 
 def steps_of(component: Step | None) -> list[Step]:
@@ -101,7 +105,7 @@ def _table(normalizers: str, pre_tokenizers: str, word_prefix: str) -> np.ndarra
         if word_prefix and word_prefix in output:
             continue
         if len(output) > 1:
-            entry = SEVERAL | len(table)
+            entry = SEVERAL | 2 * len(table)
             table += [*(entries[each] | MORE for each in output[:-1]), entries[output[-1]]]
         else:
             entry = entries[output] if output else SILENT
@@ -118,7 +122,9 @@ def _split_entries(tokenizer: Tokenizer, characters: list[str]) -> dict[str, int
         flags[start:end] = 0
         flags[start] |= STARTS
         flags[end - 1] |= ENDS
-    return {character: ord(character) | flag for character, flag in zip(characters, flags[1::2].tolist(), strict=True)}
+    return {
+        character: symbol_of(character) | flag for character, flag in zip(characters, flags[1::2].tolist(), strict=True)
+    }
 
 
 class _MarkLimits:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hf_textclf.kernels.compiling import jit_inline, jit_noalloc
-from hf_textclf.kernels.tokenizer.trie import NONE, ROOT, child, token_at
+from hf_textclf.kernels.tokenizer.trie import DEAD_END, NONE, ROOT, child, token_at
 
 # In the order in which a normalizer must replace them. The trie holds these, or else an entity's character.
 TAG, ADDRESS, ENTITY = range(3)
@@ -65,7 +65,7 @@ def match_markup(trie: np.ndarray, utf8: bytes, start: int, at: int, end: int) -
     node, found, after = ROOT, NONE, at
     for place in range(at, end):
         node = child(trie, node, np.int64(utf8[place]))
-        if node == NONE:
+        if node == DEAD_END:
             break
         if token_at(trie, node) != NONE:
             found, after = token_at(trie, node), place + 1

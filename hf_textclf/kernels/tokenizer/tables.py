@@ -8,7 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hf_textclf.kernels.compiling import read_only
-from hf_textclf.kernels.tokenizer.characters import STARTS, character_table, steps_of
+from hf_textclf.kernels.tokenizer.characters import CHARACTER, STARTS, character_table, steps_of, symbol_of
 from hf_textclf.kernels.tokenizer.markup import split_off_markup
 from hf_textclf.kernels.tokenizer.trie import build_trie
 
@@ -24,7 +24,7 @@ class TokenTables(NamedTuple):
     longest_word: int  # WordPiece reads a longer word as unknown
     scores: np.ndarray  # Unigram's, by token and then for NONE; empty for other models
     unknown_score: float
-    word_prefix: int  # the character that Metaspace puts before each word, or 0
+    word_prefix: int  # the symbol that Metaspace puts before each word, or 0
 
 
 def token_tables(backend: Tokenizer) -> TokenTables | None:
@@ -54,6 +54,7 @@ def _tables(tokenizer_json: str) -> TokenTables | None:
     characters = character_table(normalizers, splitters, prefix)
     if characters is None or unknown is None:
         return None
+    highest = int((characters & CHARACTER).max()) | STARTS  # a token with a higher symbol would only enlarge the trie
     is_plain = np.zeros((256, 256), bool)
     is_plain[:128] = True
     for first, second, *_ in openings:
@@ -62,12 +63,12 @@ def _tables(tokenizer_json: str) -> TokenTables | None:
         characters,
         read_only(is_plain.ravel(), np.bool_),
         build_trie(openings),
-        build_trie(spellings),
+        build_trie({symbols: token for symbols, token in spellings.items() if max(symbols, default=0) <= highest}),
         unknown,
         min(model.get("max_input_chars_per_word", 2**62), 2**62),
         read_only([*scores, -np.inf] if unigram else [], np.float64),
         min(scores, default=0.0) - _UNKNOWN_PENALTY,
-        ord(prefix or "\0"),
+        symbol_of(prefix or "\0"),
     )
 
 
@@ -81,7 +82,7 @@ def _piece_spellings(model: dict[str, Any]) -> dict[tuple[int, ...], int]:
     prefix = model.get("continuing_subword_prefix")
     for token, index in model["vocab"].items():
         if prefix is not None and token.startswith(prefix):
-            spellings[tuple(map(ord, token.removeprefix(prefix)))] = index
+            spellings[tuple(map(symbol_of, token.removeprefix(prefix)))] = index
         if token:
             spellings[_as_word(token)] = index
     return spellings
@@ -91,7 +92,7 @@ def _unigram_spellings(backend: Tokenizer, tokens: list[str], prefix: str) -> di
     """A token that is itself a word's best path is also spelled as that word, which then needs no search."""
     spellings = {}
     for index, token in enumerate(tokens):
-        spellings[tuple(map(ord, token))] = index
+        spellings[tuple(map(symbol_of, token))] = index
         word = token.removeprefix(prefix)
         if word and [each.id for each in backend.model.tokenize(prefix + word)] == [index]:
             spellings[_as_word(word)] = index
@@ -99,4 +100,4 @@ def _unigram_spellings(backend: Tokenizer, tokens: list[str], prefix: str) -> di
 
 
 def _as_word(token: str) -> tuple[int, ...]:
-    return ord(token[0]) | STARTS, *map(ord, token[1:])
+    return symbol_of(token[0]) | STARTS, *map(symbol_of, token[1:])

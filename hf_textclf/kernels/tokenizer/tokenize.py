@@ -1,13 +1,13 @@
 """The compiled tokenizer: UTF-8 bytes to symbols, and symbols to token ids.
 
-A symbol is a normalised character, with the flag STARTS if it is the first of a word.
+A symbol is a normalised character, as twice its code point, plus STARTS if it is the first of a word.
 """
 
 from typing import Any
 
 import numpy as np
 
-from hf_textclf.kernels.compiling import jit_alloc, jit_inline
+from hf_textclf.kernels.compiling import jit_inline
 from hf_textclf.kernels.tokenizer.characters import (
     CHARACTER,
     CODE_POINTS,
@@ -37,40 +37,27 @@ def tokenize(
     ids: np.ndarray,
     starts: np.ndarray,
     lengths: np.ndarray,
-) -> None:
-    """Tokenizes texts into the last three arrays. `ids` needs two places for each symbol.
+) -> int:
+    """Tokenizes texts into the last three arrays, and counts the ids. `ids` needs two places for each symbol.
 
     A text that normalises to more than `growth` symbols for each byte is not covered.
     """
-    room, no_rows, end = room_for(tables, offsets, growth), np.empty((0, 0), np.int16), 0
+    size, end = 2, 0
     for text in range(len(lengths)):
-        length = tokenize_text(tables, utf8, offsets[text], offsets[text + 1], room, ids[end:], no_rows)
+        size = max(size, growth * (offsets[text + 1] - offsets[text]) + 2)
+    symbols, places = np.empty(size, np.int32), size if len(tables.scores) else 0
+    lattice = np.empty(places), np.empty(places, np.int32), np.empty(places, np.int32)  # for Unigram
+    for text in range(len(lengths)):
+        count = _normalise(tables, utf8, offsets[text], offsets[text + 1], growth, symbols)
+        if count == NOT_COVERED:
+            length = NOT_COVERED
+        elif len(tables.scores):
+            length = unigram(tables, symbols, count, lattice, ids[end:])
+        else:
+            length = word_piece(tables, symbols, count, ids[end:])
         starts[text], lengths[text] = end, length
         end += max(length, 0)
-
-
-@jit_alloc
-def room_for(tables: TokenTables, offsets: np.ndarray, growth: int) -> Any:
-    """Arrays for the symbols of the longest text, and for Unigram's lattice."""
-    size = 2
-    for text in range(len(offsets) - 1):
-        size = max(size, growth * (offsets[text + 1] - offsets[text]) + 2)
-    places = size if len(tables.scores) else 0
-    return np.empty(size, np.int32), (np.empty(places), np.empty(places, np.int32), np.empty(places, np.int32)), growth
-
-
-@jit_inline
-def tokenize_text(
-    tables: TokenTables, utf8: bytes, start: int, end: int, room: Any, ids: np.ndarray, rows: np.ndarray
-) -> int:
-    """The number of ids, or NOT_COVERED. Meanwhile each token's row of `rows` is on its way into the CPU's cache."""
-    symbols, lattice, growth = room
-    count = _normalise(tables, utf8, start, end, growth, symbols)
-    if count == NOT_COVERED:
-        return NOT_COVERED
-    if len(tables.scores):
-        return unigram(tables, symbols, count, lattice, ids, rows)
-    return word_piece(tables, symbols, count, ids, rows)
+    return end
 
 
 @jit_inline
@@ -89,7 +76,7 @@ def _normalise(tables: TokenTables, utf8: bytes, start: int, end: int, growth: i
         entry = characters[code] if code < CODE_POINTS else UNCOVERED
         if entry & UNCOVERED or reach > entry >> GUARD_SHIFT:
             return NOT_COVERED
-        place = entry & CHARACTER if entry & SEVERAL else code
+        place = (entry & CHARACTER) >> 1 if entry & SEVERAL else code
         count, pending = _write(characters[place], symbols, count, pending)
         while characters[place] & MORE:
             if count + end - at > growth * (end - start):  # each byte that is left may need a place
@@ -104,18 +91,24 @@ def _normalise(tables: TokenTables, utf8: bytes, start: int, end: int, growth: i
 def _decode(utf8: bytes, at: int, end: int) -> tuple[int, int]:
     """A code point of several bytes, and the place after it."""
     first: Any = np.int64(utf8[np.uint64(at)])
-    size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
-    if at + size > end:
-        return CODE_POINTS, end
-    code = first & 0x7F >> size
-    for place in range(at + 1, at + size):
-        code = code << 6 | utf8[np.uint64(place)] & 0x3F
-    return code, at + size
+    if at + 1 < end and first < 0xE0:
+        return (first & 0x1F) << 6 | _six_bits(utf8, at + 1), at + 2
+    if at + 2 < end and first < 0xF0:
+        return (first & 0x0F) << 12 | _six_bits(utf8, at + 1) << 6 | _six_bits(utf8, at + 2), at + 3
+    if at + 3 < end:
+        upper = (first & 0x07) << 6 | _six_bits(utf8, at + 1)
+        return upper << 12 | _six_bits(utf8, at + 2) << 6 | _six_bits(utf8, at + 3), at + 4
+    return CODE_POINTS, end
+
+
+@jit_inline
+def _six_bits(utf8: bytes, at: int) -> int:
+    return utf8[np.uint64(at)] & 0x3F
 
 
 @jit_inline
 def _write(entry: int, symbols: np.ndarray, count: int, pending: int) -> tuple[int, int]:
     """`pending` is STARTS between words. It has no branch, since a CPU cannot guess where words end."""
     symbols[np.uint64(count)] = entry & (CHARACTER | STARTS) | pending
-    ends, silent = (entry & ENDS) >> 1, (entry & SILENT) >> 2  # each is now STARTS or 0
+    ends, silent = (entry & ENDS) // ENDS, (entry & SILENT) // SILENT  # each is now STARTS or 0
     return count + (silent == 0), ends | pending & silent

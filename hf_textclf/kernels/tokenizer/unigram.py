@@ -5,23 +5,16 @@ from typing import Any
 import numpy as np
 
 from hf_textclf.kernels.compiling import jit_inline
-from hf_textclf.kernels.lanes import prefetch_all
-from hf_textclf.kernels.tokenizer.characters import (
-    CHARACTER,
-    STARTS,
-)
+from hf_textclf.kernels.tokenizer.characters import CHARACTER, STARTS
 from hf_textclf.kernels.tokenizer.tables import TokenTables
-from hf_textclf.kernels.tokenizer.trie import NONE, ROOT, child, token_at
+from hf_textclf.kernels.tokenizer.trie import DEAD_END, NONE, ROOT, child, token_at
 from hf_textclf.kernels.tokenizer.word_piece import end_of_word, longest_token
 
 
 @jit_inline
-def unigram(
-    tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray, rows: np.ndarray
-) -> int:
+def unigram(tables: TokenTables, symbols: np.ndarray, count: int, lattice: Any, ids: np.ndarray) -> int:
     word, end = 1, 0
     while word < count:
-        first = end
         ids[end], word_end = longest_token(tables.trie, symbols, word)
         if word_end > word and symbols[word_end] & STARTS:
             end += 1
@@ -33,8 +26,6 @@ def unigram(
                 symbols[word] = tables.word_prefix
             _find_best_path(tables, symbols, word, word_end, lattice)
             end = _follow_path(tables.unknown, word, word_end, lattice, ids, end)
-        for place in range(first, end):
-            prefetch_all(rows[ids[place]])
         word = word_end
     return end
 
@@ -48,9 +39,9 @@ def _find_best_path(tables: TokenTables, symbols: np.ndarray, word: int, word_en
         best[np.uint64(at)] = -np.inf
     for start in range(word, word_end):
         node, at = child(tables.trie, ROOT, symbols[np.uint64(start)]), start + 1
-        if node == NONE or token_at(tables.trie, node) == NONE:
+        if token_at(tables.trie, node) == NONE:
             _offer(lattice, start, at, tables.unknown, tables.unknown_score)
-        while node != NONE:
+        while node != DEAD_END:
             token = token_at(tables.trie, node)
             _offer(lattice, start, at, token, tables.scores[token])
             node, at = child(tables.trie, node, symbols[np.uint64(at)]), at + 1

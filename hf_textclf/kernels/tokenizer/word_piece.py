@@ -3,16 +3,13 @@
 import numpy as np
 
 from hf_textclf.kernels.compiling import jit_inline
-from hf_textclf.kernels.lanes import prefetch_all
-from hf_textclf.kernels.tokenizer.characters import (
-    STARTS,
-)
+from hf_textclf.kernels.tokenizer.characters import STARTS
 from hf_textclf.kernels.tokenizer.tables import TokenTables
-from hf_textclf.kernels.tokenizer.trie import NONE, ROOT, child, parent, token_at
+from hf_textclf.kernels.tokenizer.trie import DEAD_END, NONE, ROOT, child, parent, token_at
 
 
 @jit_inline
-def word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.ndarray, rows: np.ndarray) -> int:
+def word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.ndarray) -> int:
     """Takes the longest token, again and again. A word that cannot be spelled so is one unknown token."""
     at = word = 1
     end = words_first_id = 0
@@ -23,7 +20,6 @@ def word_piece(tables: TokenTables, symbols: np.ndarray, count: int, ids: np.nda
         if token == NONE or at - word > tables.longest_word:
             token, end, at = tables.unknown, words_first_id, end_of_word(symbols, word)
         ids[np.uint64(end)] = token
-        prefetch_all(rows[token])
         end += 1
     return end
 
@@ -33,7 +29,7 @@ def longest_token(trie: np.ndarray, symbols: np.ndarray, at: int) -> tuple[int, 
     node = ROOT
     while True:
         below = child(trie, node, symbols[np.uint64(at)])
-        if below == NONE:
+        if below == DEAD_END:
             break
         node, at = below, at + 1
         if symbols[np.uint64(at)] & STARTS:

@@ -10,10 +10,10 @@ from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits, check_trainable
 from hf_textclf.data.messages import listed_quoted
-from hf_textclf.data.values import name_key
 from hf_textclf.distillation.descriptions import read_descriptions
 from hf_textclf.distillation.zero_shot import ModelLabelled
 from hf_textclf.errors import UserError
+from hf_textclf.text.values import name_key
 from hf_textclf.training.planning.parent import Parent
 from hf_textclf.training.settings import Settings
 

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace, label_name
-from hf_textclf.data.values import name_key
 from hf_textclf.evaluation.metrics import Decisions, as_sparse
 from hf_textclf.prediction.predictions import WITHHELD
+from hf_textclf.text.values import name_key
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Converts single values to names and text. Like labels, options and messages, this imports without pyarrow."""
+"""Converts single values to names and text. It imports without pyarrow."""
 
 import datetime
 import json
