@@ -8,7 +8,7 @@ import numpy as np
 from hf_textclf.models.deferral import FADE, label_boundaries, margin_threshold
 from hf_textclf.prediction.compiled import CompiledModel
 from hf_textclf.prediction.predictions import Predictions, problem_type
-from hf_textclf.text.columns import Column, to_utf8
+from hf_textclf.text.columns import Column, taken, to_utf8
 from hf_textclf.text.token_ids import TokenIds
 
 
@@ -21,8 +21,7 @@ class CascadeEngine:
 
     def score(self, sides: list[Column], threads: int | None) -> Predictions:
         def ids_of(rows: np.ndarray) -> TokenIds:
-            taken = [[side[row] for row in rows] if isinstance(side, list) else side.take(rows) for side in sides]
-            return self.encoder.encode(to_utf8(taken, slice(None)), len(sides))
+            return self.encoder.encode(to_utf8([taken(side, rows) for side in sides], slice(None)), len(sides))
 
         return self._refined(self.first.score(sides, threads), ids_of, threads)
 

@@ -1,7 +1,7 @@
 """A model's tables and the machine code that reads them, behind plain Python calls."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -25,7 +25,7 @@ from hf_textclf.kernels.tokenizer.tables import TokenTables, token_tables
 from hf_textclf.kernels.tokenizer.trie import largest_token
 from hf_textclf.prediction.predictions import Predictions, label_space, problem_type
 from hf_textclf.storage.loading import SavedModel
-from hf_textclf.text.columns import Column, Utf8, parts, to_utf8
+from hf_textclf.text.columns import Column, Utf8, parts, taken, to_utf8
 from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
 from hf_textclf.threads import parallel_map
@@ -86,9 +86,14 @@ class CompiledModel:
             self._classify_utf8 = machine_code(classify_utf8, self._tokens, network, head, b"", numbers, *outputs)
 
     def score(self, sides: list[Column], threads: int | None) -> Predictions:
-        chunks = parts(sides, self.network.bytes_per_task())
-        found = parallel_map(lambda rows: self._score_utf8(to_utf8(sides, rows)), chunks, threads)
-        return Predictions.joined(found, self.config)
+        if self._tokens is None:
+            return self._score_by_ids(sides, lambda utf8: self.encoder.encode(utf8, len(sides)), threads)
+        found = parallel_map(partial(self._score_utf8, sides), parts(sides, self.network.bytes_per_task()), threads)
+        logits, flags = np.vstack([each for each, _ in found]), np.hstack([each for _, each in found])
+        if len(redo := np.flatnonzero(flags[UNCOVERED])):  # all together, since each call has a fixed cost
+            again = self._score_by_ids([taken(side, redo) for side in sides], self._encode_uncovered, threads)
+            logits[redo], flags[READABLE, redo], flags[TRUNCATED, redo] = again.logits, again.readable, again.truncated
+        return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
 
     def score_one(self, text: str) -> Predictions | None:
         """Score one text with the least Python overhead. None if the text or the model needs `score`."""
@@ -122,17 +127,22 @@ class CompiledModel:
         chunks = [slice(start, start + step) for start in range(0, len(ids), step)]
         return Predictions.joined(parallel_map(score_chunk, chunks, threads), self.config), paths
 
-    def _score_utf8(self, utf8: Utf8) -> Predictions:
-        sides = self.head.sides
-        if self._tokens is None:
-            return self.score_ids(self.encoder.encode(utf8, sides))
-        logits, flags = self._outputs((len(utf8.offsets) - 1) // sides)
-        if self._classify_utf8(self._tokens, self.network, self.head, *utf8, logits, flags):
-            redo = np.flatnonzero(flags[UNCOVERED])
-            ids = self.encoder.encode_uncovered(utf8, (redo[:, None] * sides + np.arange(sides)).ravel())
-            again = self.score_ids(ids.paired() if sides == 2 else ids)
-            logits[redo], flags[READABLE, redo], flags[TRUNCATED, redo] = again.logits, again.readable, again.truncated
-        return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
+    def _score_utf8(self, sides: list[Column], rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        utf8 = to_utf8(sides, rows)
+        outputs = self._outputs((len(utf8.offsets) - 1) // len(sides))
+        self._classify_utf8(self._tokens, self.network, self.head, *utf8, *outputs)
+        return outputs
+
+    def _score_by_ids(
+        self, sides: list[Column], encode: Callable[[Utf8], TokenIds], threads: int | None
+    ) -> Predictions:
+        chunks = parts(sides, self.network.bytes_per_task())
+        found = parallel_map(lambda rows: self.score_ids(encode(to_utf8(sides, rows))), chunks, threads)
+        return Predictions.joined(found, self.config)
+
+    def _encode_uncovered(self, utf8: Utf8) -> TokenIds:
+        ids = self.encoder.encode_uncovered(utf8, np.arange(len(utf8.offsets) - 1))
+        return ids.paired() if self.head.sides == 2 else ids
 
     def _outputs(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
         return np.empty((rows, len(self.classes)), np.float32), np.empty((3, rows), bool)

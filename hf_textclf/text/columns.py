@@ -98,6 +98,14 @@ def parts(sides: list[Column], size: int, most_rows: int = 2**16) -> list[slice]
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
+def taken(column: Column, rows: np.ndarray) -> Column:
+    """Some rows of a column, by their numbers."""
+    if isinstance(column, list):
+        return [column[row] for row in rows]
+    plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(str(column.type))
+    return (column.cast(plain) if plain else column).take(rows)  # Arrow cannot take from its view types
+
+
 def to_utf8(sides: list[Column], rows: slice) -> Utf8:
     """Encode a slice of rows. A missing text counts as empty. A pair's two texts follow each other."""
     if len(sides) > 1:

@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -144,9 +145,16 @@ def test_one_text_gets_the_probabilities_that_it_gets_in_a_batch():
 
 def test_ngrams_that_share_a_mark_in_a_short_call_are_told_apart():
     predictor = predictor_of(tiny_model("cnn", ngram_buckets=2**20, distinct_ngrams=True))
-    made = [" ".join(f"w{index}" for index in ids) for ids in np.random.default_rng(0).integers(2, VOCAB, (400, 60))]
+    made = [f"w{first} w{second}" for first in range(VOCAB) for second in range(VOCAB)]
     alone = np.concatenate([predictor.score([text]).logits for text in made])
     np.testing.assert_array_equal(alone, predictor.score(made).logits)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.binary_view(), pa.large_binary()], ids=str)
+def test_arrow_texts_that_the_compiled_tokenizer_does_not_cover(kind):
+    predictor = predictor_of(tiny_model("cnn"))
+    column = pa.chunked_array([texts(), texts(1)], kind)
+    np.testing.assert_array_equal(predictor.score(column).logits, predictor.score(texts() + texts(1)).logits)
 
 
 def test_ids_beyond_the_vocabulary_are_refused():
