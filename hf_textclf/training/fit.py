@@ -25,7 +25,7 @@ from hf_textclf.training.augmentation import augmented
 from hf_textclf.training.batches import Examples
 from hf_textclf.training.building import build
 from hf_textclf.training.cascade import with_encoder_stage
-from hf_textclf.training.length_offsets import fit_length_offsets
+from hf_textclf.training.length_offsets import JoinedRows, joined_by_label
 from hf_textclf.training.other_rows import with_other_rows
 from hf_textclf.training.plan import Plan
 from hf_textclf.training.rehearsal import keep_statistics, with_made_up_texts
@@ -49,6 +49,7 @@ class Fitted:
     teacher: Teacher | None
     epochs: int
     history: list[dict[str, float]]  # by epoch
+    joined_rows: JoinedRows | None  # to fit the length offsets to, if the model needs new ones
 
 
 def fit(
@@ -86,14 +87,14 @@ def fit(
     model = trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
     if not all(weights.sum().isfinite() for weights in model.parameters()):
         raise UserError("The weights became NaN. Lower learning_rate, and train again with --overwrite.")
-    model.config.path_weights = list(plan.model.path_weights)
+    model.config.path_weights, joined = list(plan.model.path_weights), None
     if plan.rehearsal:
         model.config.update(copy.deepcopy(plan.rehearsal.final_config))
     elif plan.labels.problem_type == "multi" and model.head.evidence and not model.config.text_pairs:
-        model.config.length_offsets = fit_length_offsets(model, examples, plan.seed)
+        joined = joined_by_label(examples, model.config, plan.seed)
     if plan.cascade:
         model = with_encoder_stage(model, plan, rows)
-    return Fitted(model, teacher, math.ceil(trainer.state.epoch or 0), _history(trainer.state.log_history))
+    return Fitted(model, teacher, math.ceil(trainer.state.epoch or 0), _history(trainer.state.log_history), joined)
 
 
 def training_examples(plan: Plan, rows: LabelledData) -> tuple[Any, Examples, Teacher | None]:

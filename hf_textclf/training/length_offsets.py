@@ -5,11 +5,12 @@ logits sink as the text grows. An offset for each label makes up for it.
 """
 
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
+from scipy.special import logit
 
 from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.text.token_ids import TokenIds
@@ -22,12 +23,17 @@ _MARGIN = 1.0  # the model has trained on these rows, so new ones will give thei
 _OFFSETS = np.linspace(0, 4, 81)
 
 
-def fit_length_offsets(model: Any, examples: Examples, seed: int) -> list[float]:
-    """Join rows that share a label, and find each label's offset that best tells its joined texts from the others."""
-    texts, truth = _joined_by_label(examples, model.config, np.random.default_rng(seed))
+class JoinedRows(NamedTuple):
+    texts: TokenIds
+    truth: np.ndarray  # [texts, labels]: whether most of a text's rows have the label
+
+
+def fit_length_offsets(model: Any, joined: JoinedRows) -> list[float]:
+    """Each label's offset that best tells its joined texts from the others. The model must be calibrated already."""
+    texts, truth = joined
     offsets = np.zeros(model.config.num_labels)
     if len(texts):
-        logits = path_logits(model, texts)[1]
+        logits = path_logits(model, texts)[1] - logit(model.config.label_thresholds or 0.5)
         counted = texts.presence(model.config.vocab_size) @ (model.head.evidence.weight >= 0).numpy(force=True)
         excess = model.head.evidence.excess(torch.from_numpy(counted)).log().numpy()
         for label in np.flatnonzero(truth.any(0) & ~truth.all(0)):
@@ -37,9 +43,9 @@ def fit_length_offsets(model: Any, examples: Examples, seed: int) -> list[float]
     return offsets.round(2).tolist()
 
 
-def _joined_by_label(examples: Examples, config: Any, draw: np.random.Generator) -> tuple[TokenIds, np.ndarray]:
-    """Long texts, and for each the labels that most of its rows have."""
-    ids, has = examples.ids, csr_array(examples.targets > 0.5)
+def joined_by_label(examples: Examples, config: Any, seed: int) -> JoinedRows:
+    """Long texts, each made of rows that share a label."""
+    ids, has, draw = examples.ids, csr_array(examples.targets > 0.5), np.random.default_rng(seed)
     labels, by_label = draw.permutation(np.unique(has.indices)), has.tocsc()
     rows_of = np.split(by_label.indices, by_label.indptr[1:-1])
     budget, limit = np.clip(ids.lengths.sum(), _LEAST_TOKENS, _MOST_TOKENS), recipe.training_length(config)
@@ -51,6 +57,6 @@ def _joined_by_label(examples: Examples, config: Any, draw: np.random.Generator)
         if (budget := budget - length) <= 0:
             break
     if not parts:
-        return TokenIds.from_lists([]), has[:0].toarray()
+        return JoinedRows(TokenIds.from_lists([]), has[:0].toarray())
     texts = ids.take(np.concatenate(parts)).joined(np.array([len(rows) for rows in parts])).cut(limit)
-    return texts, np.array([has[rows].mean(0) > 0.5 for rows in parts])
+    return JoinedRows(texts, np.array([has[rows].mean(0) > 0.5 for rows in parts]))

@@ -24,8 +24,9 @@ from hf_textclf.prediction.torch_route import path_logits
 from hf_textclf.storage.summary import CROSS_VALIDATION, HELD_OUT
 from hf_textclf.training.cascade import second_stage_logits
 from hf_textclf.training.cascade_facts import encoder_advantage, trade_off
-from hf_textclf.training.fit import fit, training_examples
+from hf_textclf.training.fit import Fitted, fit, training_examples
 from hf_textclf.training.forking import forked_map
+from hf_textclf.training.length_offsets import fit_length_offsets
 from hf_textclf.training.parent_scores import parent_figures
 from hf_textclf.training.plan import Plan
 from hf_textclf.training.planning.withholding import Withholding
@@ -57,10 +58,10 @@ class Scores:
 
 
 def calibrate_and_score(
-    model: TextClfForSequenceClassification, plan: Plan, callbacks: Sequence[TrainerCallback] = ()
+    fitted: Fitted, plan: Plan, callbacks: Sequence[TrainerCallback] = ()
 ) -> tuple[Predictor, Scores]:
     """Calibrate the model in place, and return it as a finished predictor with its scores."""
-    rows, splits, logits = plan.rows, {}, None
+    model, rows, splits, logits = fitted.model, plan.rows, {}, None
     model.config.min_score = plan.withholding.min_score  # so that the outcomes keep every score which reaches it
     if rows.validation or rows.folds:
         data = rows.validation or rows.train.select(scored_rows(rows.folds))
@@ -71,6 +72,8 @@ def calibrate_and_score(
             stages = held_out_logits(model, plan, data.select(sample))
         logits = CascadeLogits(stages[0], stages[1], plan.cascade.defer) if plan.cascade else stages[0]
         order, predictions = _calibrate(model, plan, logits)
+    if fitted.joined_rows:
+        model.config.length_offsets = fit_length_offsets(model, fitted.joined_rows)
 
     predictor = Predictor.from_model(model, plan.model.tokenizer, follow=False)
     if logits:

@@ -58,7 +58,7 @@ def train(
         if finished := folder.open(plan.fingerprint, resume, overwrite):
             return Trained(Predictor.from_pretrained(folder.path), finished)
         fitted = fit(plan, plan.rows.train, callbacks, Checkpoints(folder, resume) if output else None)
-        predictor, scores = calibrate_and_score(fitted.model, plan, callbacks)
+        predictor, scores = calibrate_and_score(fitted, plan, callbacks)
         summary = predictor.summary = _summarise(plan, fitted, predictor, scores, time.perf_counter() - started)
         if output and is_first_process():
             save_model(predictor, summary, folder.path)

@@ -9,6 +9,8 @@ from samples import FILLER, QUICK, reviews
 
 from hf_textclf import Predictor, TextClassifier
 from hf_textclf.evaluation.calibration import fit_weak_lead
+from hf_textclf.training.batches import Examples
+from hf_textclf.training.length_offsets import fit_length_offsets, joined_by_label
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +70,7 @@ def test_many_rows_of_a_label_keep_it_when_joined():
 
     labels = ["plain", "cued"] * 300
     options = QUICK | {"problem_type": "multi", "text_augmentation": False, "epochs": 10}
-    classifier = TextClassifier(**options).fit(list(map(row, labels)), [[label] for label in labels])
+    classifier = TextClassifier(**options).fit(texts := list(map(row, labels)), [[label] for label in labels])
     long = {label: [" ".join(row(label) for _ in range(40)) for _ in range(20)] for label in ("plain", "cued")}
 
     def share_with_plain(label):
@@ -77,3 +79,9 @@ def test_many_rows_of_a_label_keep_it_when_joined():
     assert share_with_plain("plain") > 0.8 and share_with_plain("cued") < 0.2
     classifier.model_.config.length_offsets = None
     assert share_with_plain("plain") < 0.5
+    classifier.model_.config.label_thresholds = [0.5, 0.5]
+    examples = Examples(classifier.predictor_.encoder.encode_all(texts), np.eye(2)[[1, 0] * 300])
+    joined = joined_by_label(examples, classifier.model_.config, seed=0)
+    usual = fit_length_offsets(classifier.model_, joined)
+    classifier.model_.config.label_thresholds = [0.8, 0.8]
+    assert sum(fit_length_offsets(classifier.model_, joined)) > sum(usual)  # a higher threshold needs more lift
