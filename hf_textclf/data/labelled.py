@@ -13,6 +13,7 @@ import xxhash
 
 from hf_textclf.data.examples import ExampleReader, Reading
 from hf_textclf.data.in_memory import read_lists
+from hf_textclf.data.inputs import Inputs, text_hashes, text_keys
 from hf_textclf.data.labels import REGRESSION_NAMES, LabelSpace, natural_order
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.data.options import ProblemType, ReadOptions
@@ -20,7 +21,6 @@ from hf_textclf.data.records import Records
 from hf_textclf.data.storage import take_rows
 from hf_textclf.data.table import Table
 from hf_textclf.errors import UserError
-from hf_textclf.text.values import name_key
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class LabelledData:
         return "time" in self.table.column_names
 
     @property
-    def inputs(self) -> pa.ChunkedArray | pa.Table:
+    def inputs(self) -> Inputs:
         """What a model reads: the texts, or a table of `text` and `text_pair`."""
         return self.table.select(["text", "text_pair"]) if self.has_pairs else self.texts
 
@@ -143,8 +143,7 @@ class LabelledData:
 
     @cached_property
     def text_keys(self) -> np.ndarray:
-        """A 64-bit hash of each text or pair, equal for those that differ only in letter case, width or spacing."""
-        return np.concatenate([np.zeros(0, "<u8"), *(_hashes(_keys(chunk)) for chunk in self._whole_texts().chunks)])
+        return text_keys(self.inputs)
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -160,9 +159,6 @@ class LabelledData:
     def given_groups(self) -> np.ndarray | None:
         """A hash of each row's value in the group column, if one was read."""
         return self.table["group"].to_numpy() if "group" in self.table.column_names else None
-
-    def _whole_texts(self) -> pa.ChunkedArray:
-        return pc.binary_join_element_wise(*self.sides, " \0 ") if self.has_pairs else self.texts
 
     def select(self, indices: Iterable[int], **changes: Any) -> "LabelledData":
         """Return the given rows, with any other fields changed. Keys and groups already computed are kept."""
@@ -181,25 +177,12 @@ class LabelledData:
         rows, labels = self.label_occurrences()
         encoded = labels.dictionary_encode()
         digest = xxhash.xxh3_128(json.dumps([self.problem_type, encoded.dictionary.to_pylist()]).encode())
-        for numbers in (*map(_hashes, self._whole_texts().chunks), rows, encoded.indices.to_numpy()):
+        for numbers in (text_hashes(self.inputs), rows, encoded.indices.to_numpy()):
             digest.update(numbers.astype("<u8").tobytes())
         digest.update(b"" if self.weights is None else self.weights.tobytes())
         for name in sorted({"group", "time"} & set(self.table.column_names)):
             digest.update(name.encode() + self.table[name].to_numpy().tobytes())
         return digest.hexdigest()
-
-
-def _keys(texts: pa.Array) -> pa.Array:
-    """`name_key` of each text. Arrow does it for plain ASCII, several times as fast."""
-    keys = pc.ascii_trim_whitespace(pc.ascii_lower(texts))
-    is_other = pc.match_substring_regex(keys, "[^ -~]|  ")
-    return pc.replace_with_mask(
-        keys, is_other, pa.array(map(name_key, texts.filter(is_other).to_pylist()), pa.string())
-    )
-
-
-def _hashes(texts: pa.Array) -> np.ndarray:
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, texts.cast(pa.binary()).to_pylist()), "<u8", len(texts))
 
 
 def from_table(table: Table, options: ReadOptions, like: Reading | None = None, to_split: bool = True) -> LabelledData:

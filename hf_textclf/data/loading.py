@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from hf_textclf.data.columns import NoLabelsError
@@ -34,6 +35,11 @@ class Splits(NamedTuple):
     train: LabelledData
     validation: LabelledData | None = None
     test: LabelledData | None = None
+
+    @property
+    def held_out_keys(self) -> np.ndarray:
+        """The `text_keys` of the validation and test rows."""
+        return np.concatenate([self.train.text_keys[:0], *(part.text_keys for part in self[1:] if part)])
 
 
 def load_splits(

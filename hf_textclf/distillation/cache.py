@@ -10,7 +10,6 @@ from hf_textclf.distillation.augmentation import Text
 from hf_textclf.files import cache_folder, mark_used, replacing, trim_cache
 
 MAX_CACHE_BYTES = 8 * 2**30
-_TEXTS_PER_SHARD = 8192
 
 
 def cache_entry(key: str) -> Path:
@@ -22,21 +21,28 @@ def cache_entry(key: str) -> Path:
     return entry
 
 
-def cached_scores(
-    entry: Path, texts: list[Text], score: Callable[[list[Text]], np.ndarray], on_missing: Callable[[int], object]
-) -> np.ndarray:
-    """Scores for all the texts, computing only the new ones. Hashes are stored, never texts."""
-    joined = [text if isinstance(text, str) else "\0".join(text) for text in texts]
-    keys = np.fromiter((xxhash.xxh3_64_intdigest(text.encode()) for text in joined), np.uint64, len(texts))
-    shards = [dict(np.load(path)) for path in sorted(entry.glob("*.npz"))]
-    distinct, rows = np.unique(keys, return_index=True)
-    missing = rows[~np.isin(distinct, np.concatenate([keys[:0], *(shard["keys"] for shard in shards)]))]
-    missing = missing[np.argsort([len(joined[row]) for row in missing], kind="stable")]
-    on_missing(len(missing))
-    for start in range(0, len(missing), _TEXTS_PER_SHARD):
-        part = missing[start : start + _TEXTS_PER_SHARD]
-        shards.append({"keys": keys[part], "scores": score([texts[row] for row in part])})
-        with replacing(entry / f"{xxhash.xxh3_64_hexdigest(keys[part].tobytes())}.npz") as draft:
-            np.savez(draft, keys=shards[-1]["keys"], scores=shards[-1]["scores"])
-    known, first = np.unique(np.concatenate([shard["keys"] for shard in shards]), return_index=True)
-    return np.concatenate([shard["scores"] for shard in shards])[first[np.searchsorted(known, keys)]]
+class ScoreCache:
+    """The scores that a cache folder held when it was opened. It stores hashes, never texts."""
+
+    def __init__(self, entry: Path, labels: int) -> None:
+        shards = [dict(np.load(path)) for path in sorted(entry.glob("*.npz"))]
+        keys = np.concatenate([np.zeros(0, np.uint64), *(shard["keys"] for shard in shards)])
+        scores = np.concatenate([np.zeros((0, labels), np.float32), *(shard["scores"] for shard in shards)])
+        order = np.argsort(keys, kind="stable")
+        self.entry, self.keys, self.known = entry, keys[order], scores[order]
+
+    def scores(self, texts: list[Text], score: Callable[[list[Text]], np.ndarray]) -> np.ndarray:
+        """Scores for all the texts. Only new ones are computed, and those are saved for the next run."""
+        joined = (text if isinstance(text, str) else "\0".join(text) for text in texts)
+        keys = np.fromiter((xxhash.xxh3_64_intdigest(text.encode()) for text in joined), np.uint64, len(texts))
+        places = np.searchsorted(self.keys, keys)
+        is_new = places == np.searchsorted(self.keys, keys, "right")
+        scores = np.empty((len(texts), self.known.shape[1]), np.float32)
+        scores[~is_new] = self.known[places[~is_new]]
+        new, firsts, inverse = np.unique(keys[is_new], return_index=True, return_inverse=True)
+        if len(new):
+            computed = score([texts[row] for row in np.flatnonzero(is_new)[firsts]])
+            scores[is_new] = computed[inverse]
+            with replacing(self.entry / f"{xxhash.xxh3_64_hexdigest(new.tobytes())}.npz") as draft:
+                np.savez(draft, keys=new, scores=computed)
+        return scores

@@ -9,14 +9,17 @@ import xxhash
 from tqdm.auto import tqdm
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
+from hf_textclf.data.inputs import Inputs, texts_in_parts
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.messages import listed_quoted
 from hf_textclf.distillation.augmentation import Text
-from hf_textclf.distillation.cache import cache_entry, cached_scores
+from hf_textclf.distillation.cache import ScoreCache, cache_entry
 from hf_textclf.distillation.inference import batches, encoded, quantized
 from hf_textclf.embeddings.pretrained import local_folder, public_name
 from hf_textclf.errors import UserError, explained
+from hf_textclf.models.classification import TextClfForSequenceClassification
 from hf_textclf.prediction.predictions import label_space
+from hf_textclf.prediction.predictor import Predictor
 
 _REMEDY = "Give --teacher the folder or Hub id of a sequence classifier or an encoder, with safetensors weights"
 
@@ -31,7 +34,7 @@ class PretrainedClassifier:
     def __init__(self, source: str, device: str, **new_head: Any) -> None:
         with explained(f"The teacher {source} cannot be loaded", _REMEDY):
             folder = local_folder(source)
-            self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             self.model, found = AutoModelForSequenceClassification.from_pretrained(
                 folder,
                 trust_remote_code=False,
@@ -65,7 +68,10 @@ class PretrainedClassifier:
         return getattr(self.model.config, "label_thresholds", None) or [0.5] * self.model.config.num_labels
 
     @cached_property
-    def _quantized_model(self) -> Any:
+    def _runner(self) -> Any:
+        """The quickest form of the model. One of this package runs as it does when predicting."""
+        if isinstance(self.model, TextClfForSequenceClassification) and self.device == "cpu":
+            return Predictor.from_model(self.model, self.tokenizer, follow=False)
         return quantized(self.model, self.device)
 
     def columns_for(self, labels: LabelSpace, renames: str | None) -> list[int]:
@@ -99,14 +105,20 @@ class PretrainedClassifier:
             )
         return names
 
-    def logits(self, texts: list[Text]) -> np.ndarray:
+    def logits(self, texts: Inputs | list[Text]) -> np.ndarray:
         """The logits of each text, from the cache where it has them."""
-        with tqdm(desc="Teacher", unit=" texts", disable=None, leave=False) as bar:
-            return cached_scores(cache_entry(self.fingerprint), texts, lambda new: self.run(new, bar), bar.reset)
+        cache, found = ScoreCache(cache_entry(self.fingerprint), self.model.config.num_labels), []
+        with tqdm(desc="Teacher", total=len(texts), unit=" texts", disable=None, leave=False) as bar:
+            for part in texts_in_parts(texts):
+                found.append(cache.scores(part, lambda new: self.run(new, bar)))
+                bar.update(sum(map(len, found)) - bar.n)  # those that `run` did not count
+        return np.concatenate(found)
 
     @torch.no_grad()
     def run(self, texts: list[Text], bar: tqdm | None = None) -> np.ndarray:
-        model, config = self._quantized_model, self.model.config
+        if isinstance(self._runner, Predictor):
+            return self._runner.score(texts).logits
+        model, config = self._runner, self.model.config
         logits = np.zeros((len(texts), config.num_labels), np.float32)
         for rows, batch in batches(encoded(texts, self.tokenizer, config), config.pad_token_id, model.device):
             logits[rows] = model(**batch).logits.float().cpu().numpy()

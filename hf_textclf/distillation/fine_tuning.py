@@ -11,15 +11,14 @@ import numpy as np
 import torch
 from transformers import CONFIG_NAME, Trainer, TrainingArguments, set_seed
 
+from hf_textclf.data.inputs import Inputs, texts_of
 from hf_textclf.data.labelled import LabelledData
-from hf_textclf.distillation.augmentation import Text
 from hf_textclf.distillation.cache import cache_entry
 from hf_textclf.distillation.classifier import PretrainedClassifier
 from hf_textclf.distillation.frozen import FrozenEncoder
 from hf_textclf.distillation.inference import encoded
 from hf_textclf.distillation.soft_targets import ClassifierTeacher
 from hf_textclf.distillation.teacher import Teacher
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.evaluation.metrics import higher_is_better, main_figure
 from hf_textclf.fast.hardware import is_fast
 from hf_textclf.prediction.predictions import label_fields
@@ -39,7 +38,7 @@ class FineTunedEncoder:
     validation: LabelledData  # the rows that decide between the two
     seed: int
 
-    def fit(self, rows: LabelledData, weights: np.ndarray | None, unlabelled: list[Text]) -> Teacher:
+    def fit(self, rows: LabelledData, weights: np.ndarray | None, unlabelled: Inputs) -> Teacher:
         labels, texts = self.frozen.labels, texts_of(self.validation.inputs)
         teachers: list[Teacher] = [self.frozen.fit(rows, weights, unlabelled), self._fine_tuned(rows)]
         figures = [

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from hf_textclf.data.inputs import Inputs, take_inputs, texts_in_parts, texts_of
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.distillation.augmentation import Text
@@ -15,7 +16,6 @@ from hf_textclf.distillation.descriptions import is_code, name_in_words
 from hf_textclf.distillation.neighbours import smoothed
 from hf_textclf.distillation.sentence_vectors import SentenceVectors, unit_features, unit_rows
 from hf_textclf.distillation.teacher import hard_targets
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.embeddings.sources import MOST_LABELS_FOR_A_GENERAL_ENCODER
 
 MOST_TEXTS = 20_000  # of the labelled rows, and of the unlabelled texts
@@ -36,14 +36,14 @@ class FrozenEncoder:
     label_balance: float  # a class's rows are weighted by its size to the power of minus this
     prior_rows: int  # added to each class's size
 
-    def fit(self, rows: LabelledData, weights: np.ndarray | None, unlabelled: list[Text]) -> "FrozenTeacher":
+    def fit(self, rows: LabelledData, weights: np.ndarray | None, unlabelled: Inputs) -> "FrozenTeacher":
         return FrozenTeacher(self, rows, np.ones(len(rows)) if weights is None else weights, unlabelled)
 
 
 class FrozenTeacher:
     """A label's score is the text's similarity to its description or name, plus a correction learnt from the rows."""
 
-    def __init__(self, source: FrozenEncoder, rows: LabelledData, weights: np.ndarray, unlabelled: list[Text]) -> None:
+    def __init__(self, source: FrozenEncoder, rows: LabelledData, weights: np.ndarray, unlabelled: Inputs) -> None:
         from sklearn.kernel_approximation import Nystroem  # slow to import, and only few rows need it
         from sklearn.linear_model import Ridge
 
@@ -53,7 +53,7 @@ class FrozenTeacher:
 
         rows, weights = rows.select(sample), weights[sample]
         self.labelled, self.truth = texts_of(rows.inputs), hard_targets(rows, self.labels)
-        self.unlabelled = [unlabelled[row] for row in evenly_spread(len(unlabelled))]
+        self.unlabelled = texts_of(take_inputs(unlabelled, evenly_spread(len(unlabelled))))
         vectors = self._vectors(self.labelled + self.unlabelled)
         self.centre = vectors.mean(0)
         truth = self.truth.reshape(len(rows), -1)
@@ -66,10 +66,10 @@ class FrozenTeacher:
             self.kernel.fit_transform(features), truth - features @ self.directions.T, weights / weights.mean()
         )
 
-    def soft_targets(self, rows: LabelledData, texts: list[Text]) -> np.ndarray:
+    def soft_targets(self, rows: LabelledData, texts: Inputs) -> np.ndarray:
         """The labelled rows keep their true labels."""
         truth = hard_targets(rows, self.labels)
-        if not texts:
+        if not len(texts):
             return truth
         scores = self._scores(texts)
         if self.labels.problem_type == "single":
@@ -85,8 +85,8 @@ class FrozenTeacher:
     def run(self, texts: list[Any]) -> object:
         return self.vectors.compute([side for pair in texts for side in pair] if self.pairs else texts)
 
-    def _scores(self, texts: list[Text]) -> np.ndarray:
-        parts = (texts[start : start + MOST_TEXTS] for start in range(0, len(texts), MOST_TEXTS))
+    def _scores(self, texts: Inputs | list[Text]) -> np.ndarray:
+        parts = texts_in_parts(texts)
         scores = np.concatenate([self._head(self._features(self._vectors(part) - self.centre)) for part in parts])
         return scores[:, 0] if self.labels.problem_type == "regression" else scores
 
@@ -100,15 +100,15 @@ class FrozenTeacher:
         correction = self.ridge.predict(self.kernel.transform(features)).reshape(len(features), -1)
         return features @ self.directions.T + correction
 
-    def _probabilities(self, scores: np.ndarray, texts: list[Text]) -> np.ndarray:
+    def _probabilities(self, scores: np.ndarray, texts: Inputs) -> np.ndarray:
         unlabelled = set(self.unlabelled)
-        is_copy = np.array([text not in unlabelled for text in texts])
+        is_copy = np.array([text not in unlabelled for part in texts_in_parts(texts) for text in part])
         if is_copy.any():  # scrambled words lean to some class, which says nothing of real texts
             usual = np.concatenate([self.truth, scores[~is_copy]]).mean(0)
             scores[is_copy] += usual - scores[is_copy].mean(0)
         probabilities = softmax(_SHARPNESS / (math.sqrt(scores.var(0).mean()) or 1) * scores, axis=1)
         if len(real := np.flatnonzero(~is_copy)) and not self.pairs:
-            probabilities[real] = self._propagated(probabilities[real], [texts[row] for row in real])
+            probabilities[real] = self._propagated(probabilities[real], texts_of(take_inputs(texts, real)))
         return probabilities
 
     def _propagated(self, probabilities: np.ndarray, texts: list[Text]) -> np.ndarray:

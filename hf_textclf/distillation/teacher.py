@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hf_textclf.data.inputs import Inputs, texts_of
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.distillation.augmentation import Text
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.evaluation.metrics import main_figure, rows_right
 from hf_textclf.prediction.predictor import Predictor
 
@@ -26,7 +26,7 @@ class Teacher(Protocol):
     name: str
     bytes: int
 
-    def soft_targets(self, rows: LabelledData, texts: list[Text]) -> np.ndarray:
+    def soft_targets(self, rows: LabelledData, texts: Inputs) -> np.ndarray:
         """The student's targets for the labelled rows, followed by those for the other texts."""
 
     def decide(self, texts: list[Text]) -> np.ndarray:
@@ -39,7 +39,7 @@ class Teacher(Protocol):
 class TeacherSource(Protocol):
     """A pretrained model, which may have to learn the labels before it can teach them."""
 
-    def fit(self, rows: LabelledData, weights: np.ndarray | None, unlabelled: list[Text]) -> Teacher: ...
+    def fit(self, rows: LabelledData, weights: np.ndarray | None, unlabelled: Inputs) -> Teacher: ...
 
 
 def hard_targets(rows: LabelledData, labels: LabelSpace) -> np.ndarray:

@@ -1,64 +1,57 @@
 """The transfer set (Hinton et al. 2015): the texts that a teacher labels, beyond the labelled rows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
-import pyarrow as pa
+import numpy as np
 
+from hf_textclf.data.hashes import is_among
+from hf_textclf.data.inputs import Inputs, concatenated, inputs_of, take_inputs, text_keys
+from hf_textclf.data.labelled import LabelledData
 from hf_textclf.distillation.augmentation import Augmentation, Text
-from hf_textclf.text.columns import PAIR
-from hf_textclf.text.values import name_key
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TransferSet:
-    unlabelled: list[Text]
-    copies: dict[Text, Text]  # each augmented copy, and the text that it was made from
+    """Texts count as the same whatever their letter case and spacing."""
+
+    unlabelled: Inputs  # there may be millions, so they stay in Arrow
+    keys: np.ndarray  # their `text_keys`
+    copies: dict[Text, Text] = field(default_factory=dict)  # each augmented copy, and the text that it was made from
 
     @classmethod
-    def of(cls, unlabelled: Iterable[Text], labelled: list[Text]) -> "TransferSet":
+    def of(cls, unlabelled: Inputs | None, labelled: LabelledData) -> "TransferSet":
         """The distinct unlabelled texts that are not also labelled."""
-        present = set(labelled)
-        return cls([text for text in dict.fromkeys(unlabelled) if text not in present], {})
+        texts = labelled.inputs[:0] if unlabelled is None else unlabelled
+        keys = text_keys(texts)
+        distinct, firsts = np.unique(keys, return_index=True)
+        return cls(texts, keys).select(np.sort(firsts[~is_among(distinct, labelled.text_keys)]))
 
     def __len__(self) -> int:
         return len(self.unlabelled) + len(self.copies)
 
     @property
-    def texts(self) -> list[Text]:
-        return [*self.unlabelled, *self.copies]
+    def inputs(self) -> Inputs:
+        return concatenated([self.unlabelled, inputs_of(list(self.copies), self.unlabelled)])
+
+    def select(self, rows: np.ndarray) -> "TransferSet":
+        """Keep these of the unlabelled texts, and all the copies."""
+        return replace(self, unlabelled=take_inputs(self.unlabelled, rows), keys=self.keys[rows])
 
     def with_copies(self, originals: list[Text], augmentation: Augmentation, count: int, seed: int) -> "TransferSet":
         """Add up to `count` copies of each original. One that repeats another text is left out."""
-        present, copies = {*originals, *self.unlabelled}, dict(self.copies)
+        present, copies = set(originals), dict(self.copies)
         for text in originals:
             for copy in augmentation.copies(text, count, seed):
                 if copy not in present:
                     copies.setdefault(copy, text)
-        return TransferSet(self.unlabelled, copies)
+        return replace(self, copies=dict(compress(copies.items(), ~self._are_among(list(copies), self.keys))))
 
-    def without(self, held_out: Iterable[Text]) -> "TransferSet":
-        """Leave out the held-out texts, whatever their letter case and spacing, and all copies made from them."""
-        if not (keys := set(map(_key, held_out))):
-            return self
-        copies = {copy: text for copy, text in self.copies.items() if keys.isdisjoint([_key(copy), _key(text)])}
-        return TransferSet([text for text in self.unlabelled if _key(text) not in keys], copies)
+    def without(self, held_out: np.ndarray) -> "TransferSet":
+        """Leave out the texts with these `text_keys`, and all copies made from them."""
+        dropped = self._are_among(list(self.copies), held_out) | self._are_among(list(self.copies.values()), held_out)
+        kept = self.select(np.flatnonzero(~is_among(self.keys, held_out)))
+        return replace(kept, copies=dict(compress(self.copies.items(), ~dropped)))
 
-
-def texts_of(inputs: pa.ChunkedArray | pa.Table) -> list[Any]:
-    """A column of texts as a list of strings, or a table of pairs as a list of tuples."""
-    if isinstance(inputs, pa.Table):
-        return list(zip(*(side.to_pylist() for side in inputs.columns), strict=True))
-    return inputs.to_pylist()
-
-
-def inputs_of(texts: list[Text]) -> pa.ChunkedArray | pa.Table:
-    """The inverse of `texts_of`."""
-    if isinstance(texts[0], str):
-        return pa.chunked_array([pa.array(texts, pa.large_string())])
-    return pa.table([pa.array(side, pa.large_string()) for side in zip(*texts, strict=True)], names=PAIR)
-
-
-def _key(text: Text) -> Text:
-    return name_key(text) if isinstance(text, str) else tuple(map(name_key, text))
+    def _are_among(self, texts: list[Text], keys: np.ndarray) -> np.ndarray:
+        return is_among(text_keys(inputs_of(texts, self.unlabelled)), keys)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_textclf.distillation.transfer_set import texts_of
+from hf_textclf.data.inputs import texts_of
 from hf_textclf.evaluation.cascade import CascadeLogits
 from hf_textclf.evaluation.folds import Fold, out_of_fold
 from hf_textclf.evaluation.intervals import paired_p_value

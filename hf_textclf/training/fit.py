@@ -12,10 +12,10 @@ import numpy as np
 from transformers import TrainerCallback, TrainingArguments
 
 from hf_textclf.data.hashes import is_among
+from hf_textclf.data.inputs import concatenated
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.storage import release_memory
 from hf_textclf.distillation.teacher import Teacher
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.embeddings.initial import Embeddings
 from hf_textclf.errors import UserError
 from hf_textclf.models.classification import TextClfForSequenceClassification
@@ -102,11 +102,11 @@ def training_examples(plan: Plan, rows: LabelledData) -> tuple[Any, Examples, Te
     inputs, targets, teacher = rows.inputs, plan.labels.encode(rows, sparse=True), None
     weights = row_weights(rows, plan.labels, plan.class_weight)
     if teaching := plan.teaching:
-        held_out = plan.rows.train.select(np.flatnonzero(~is_among(plan.rows.train.text_keys, rows.text_keys)))
-        transfer_set = teaching.transfer_set.without(texts_of(held_out.inputs))
+        keys = plan.rows.train.text_keys
+        transfer_set = teaching.transfer_set.without(keys[~is_among(keys, rows.text_keys)])  # a fold's held-out rows
         teacher = teaching.source.fit(rows, weights, transfer_set.unlabelled)
         order = np.append(np.tile(np.arange(len(rows)), teaching.repeats), len(rows) + np.arange(len(transfer_set)))
-        inputs, targets = teaching.inputs(rows, transfer_set), teacher.soft_targets(rows, transfer_set.texts)[order]
+        inputs, targets = teaching.inputs(rows, transfer_set), teacher.soft_targets(rows, transfer_set.inputs)[order]
         weights = None if weights is None else np.pad(weights, (0, len(transfer_set)), constant_values=1)[order]
     inputs, targets, weights = with_other_rows(plan, inputs, targets, weights)
     ids = plan.model.encoder.encode_all(inputs).cut(recipe.training_length(plan.model.config))
@@ -117,7 +117,7 @@ def _real_texts(plan: Plan, rows: LabelledData) -> TokenIds | None:
     """The rows and any unlabelled texts, if the examples hold more: repeats, augmented copies or other rows."""
     if not plan.teaching:
         return plan.model.encoder.encode_all(rows.inputs) if plan.withholding.other.train else None
-    return plan.model.encoder.encode_all([*texts_of(rows.inputs), *plan.teaching.transfer_set.unlabelled])
+    return plan.model.encoder.encode_all(concatenated([rows.inputs, plan.teaching.transfer_set.unlabelled]))
 
 
 def _arguments(plan: Plan, folder: RunFolder, saves: bool, is_fold: bool) -> TrainingArguments:

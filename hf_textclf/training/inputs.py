@@ -19,7 +19,6 @@ from hf_textclf.distillation.descriptions import read_descriptions
 from hf_textclf.distillation.frozen import MOST_TEXTS, evenly_spread
 from hf_textclf.distillation.sentence_vectors import SentenceVectors
 from hf_textclf.distillation.soft_targets import labelled_by
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.distillation.zero_shot import labelled_from
 from hf_textclf.embeddings import sources
 from hf_textclf.embeddings.pretrained import load_encoder, public_name
@@ -49,7 +48,7 @@ def load_data(
     if settings.teacher and is_classifier(settings.teacher):
         logger.info("The data has no labels, so the student copies the teacher.")
         teacher = PretrainedClassifier(settings.teacher, settings.device)
-        labelled = labelled_by(teacher, texts_of(load_unlabelled(source, settings.reading)), settings.teacher_labels)
+        labelled = labelled_by(teacher, load_unlabelled(source, settings.reading), settings.teacher_labels)
         return load_splits(labelled, settings.reading, validation, test)
     if settings.labels is None:
         raise UserError(
@@ -86,8 +85,7 @@ def _labeller(texts: list[str], labels: LabelSpace, settings: Settings) -> str:
 
 def _without_held_out(data: Splits) -> Splits:
     """Drop the training texts that are also validation or test rows, so that those rows can score the model."""
-    held_out = np.concatenate([data.train.text_keys[:0], *(part.text_keys for part in data[1:] if part)])
-    if not len(kept := np.flatnonzero(~is_among(data.train.text_keys, held_out))):
+    if not len(kept := np.flatnonzero(~is_among(data.train.text_keys, data.held_out_keys))):
         raise UserError("Every text is also a validation or test text. Give other texts to learn from.")
     return data._replace(train=data.train.select(kept))
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 from scipy.special import softmax
 
+from hf_textclf.data.inputs import concatenated
 from hf_textclf.training.plan import Plan
 
 
@@ -21,10 +21,7 @@ def with_other_rows(
     if plan.labels.problem_type == "single":
         unsure = softmax(plan.model.config.label_offsets or unsure)  # training adds the offsets to equal logits
         targets = targets if targets.ndim == 2 else targets[:, None] == np.arange(count)
-    if isinstance(inputs, pa.Table):
-        inputs = pa.concat_tables([inputs, extra.cast(inputs.schema)])
-    else:
-        inputs = pa.chunked_array([*inputs.chunks, *extra.cast(inputs.type).chunks])
+    inputs = concatenated([inputs, extra])
     if sparse.issparse(targets):
         targets = sparse.vstack([targets, sparse.csr_array((len(extra), count), dtype=np.float32)], "csr")
     else:

@@ -7,11 +7,11 @@ import pytest
 from samples import pairs, reviews, tiny_bert
 
 from hf_textclf import TextClassifier
+from hf_textclf.data.inputs import inputs_of, texts_of
 from hf_textclf.data.labelled import from_lists
 from hf_textclf.data.loading import Splits
 from hf_textclf.distillation.neighbours import smoothed
 from hf_textclf.distillation.sentence_vectors import SentenceVectors
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.embeddings import sources
 from hf_textclf.embeddings.pretrained import Encoder
 from hf_textclf.evaluation.metrics import main_figure
@@ -41,7 +41,8 @@ def test_unlabelled_texts_get_the_targets_of_rows_like_them(kind, bound):
     train, others = rows_of(kind, 0), rows_of(kind, 5)
     texts = texts_of(others.inputs)
     plan = make_plan(Splits(train), Settings(unlabelled=texts, augment=0))
-    targets = plan.teaching.source.fit(train, None, texts).soft_targets(train, texts)[len(train) :]
+    column = inputs_of(texts, train.inputs)
+    targets = plan.teaching.source.fit(train, None, column).soft_targets(train, column)[len(train) :]
     decided = targets if kind == "regression" else targets >= 0.5 if kind == "multi" else targets.argmax(1)
     _, figure = main_figure(train.problem_type, decided, plan.labels.encode(others))
     student = TextClassifier(unlabelled=texts, augment=0, validation_fraction=0, epochs=4).fit(train).predictor_

@@ -88,7 +88,7 @@ def test_the_encoder_teaches_few_rows_or_unlabelled_text_and_nothing_else(monkey
         assert plan(data, **settings).teaching is None
     monkeypatch.setattr(recipe, "MOST_ROWS_TO_TEACH", 20)
     assert plan(data).teaching is None
-    assert plan(data, unlabelled=["crisp cider"]).teaching.transfer_set.texts == ["crisp cider"]
+    assert plan(data, unlabelled=["crisp cider"]).teaching.transfer_set.inputs.to_pylist() == ["crisp cider"]
     with pytest.raises(UserError, match="Nothing would use --unlabelled"):
         plan(data, unlabelled=["crisp cider"], **RANDOM)
 
@@ -109,10 +109,11 @@ def test_a_classifier_teaches_with_rows_held_out_and_never_their_texts(trained):
     data = from_lists(["the stripes a we", "the orchard", "the tropical"], list(CUES))
     chosen = plan(data, validation, rows(9, seed=1), teacher=trained(), unlabelled=unlabelled, augment=60, **RANDOM)
     texts = chosen.teaching.transfer_set
-    assert (texts.unlabelled, chosen.teaching.kind) == (["a new text"], TeacherKind.CLASSIFIER)
+    assert (texts.unlabelled.to_pylist(), chosen.teaching.kind) == (["a new text"], TeacherKind.CLASSIFIER)
     assert "stripes a" in texts.copies
     assert not {"the stripes", "a we"} & {*texts.copies}
-    assert "the stripes a we" not in texts.without(["The stripes a we"]).copies.values()
+    held_out = from_lists(["The stripes a we"], ["zebra"]).text_keys
+    assert "the stripes a we" in {*texts.copies.values()} - {*texts.without(held_out).copies.values()}
     assert plan(rows(150), teacher=trained(), **RANDOM).rows.validation
 
 
@@ -142,7 +143,7 @@ def test_attention_says_whether_it_has_pretrained_layers(monkeypatch):
 def test_the_same_arguments_give_the_same_plan():
     first, second = (plan(from_lists(*reviews(30))) for _ in range(2))
     assert (first.describe(), first.fingerprint) == (second.describe(), second.fingerprint)
-    assert first.teaching.transfer_set == second.teaching.transfer_set
+    assert first.teaching.transfer_set.copies == second.teaching.transfer_set.copies
     assert first.model.config == second.model.config
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import xxhash
 
+from hf_textclf.data.inputs import texts_in_parts
 from hf_textclf.data.loading import Splits
 from hf_textclf.distillation.descriptions import read_descriptions
-from hf_textclf.distillation.transfer_set import texts_of
 from hf_textclf.embeddings.pretrained import local_folder, model_files
 from hf_textclf.embeddings.sources import is_encoder
 from hf_textclf.training.planning.parent import Parent
@@ -17,7 +17,6 @@ from hf_textclf.training.settings import Settings
 
 # These do not change the model, so a resumed run may set them anew.
 _UNRECORDED = {"report_to", "disable_tqdm", "log_level", "logging_steps", "logging_strategy", "run_name", "unlabelled"}
-_TEXTS_AT_ONCE = 10_000
 _SOURCES = {"embeddings", "start_from", "teacher", "metric"}
 
 
@@ -42,10 +41,8 @@ def fingerprint(data: Splits, unlabelled: Any, parent: Parent | None, settings: 
     record |= {f"{name} data": part.fingerprint() for name, part in data._asdict().items() if part}
     if unlabelled is not None:
         digest = xxhash.xxh3_128()
-        for start in range(0, len(unlabelled), _TEXTS_AT_ONCE):
-            digest.update(
-                "".join(f"{text}\0" for text in texts_of(unlabelled[start : start + _TEXTS_AT_ONCE])).encode()
-            )
+        for texts in texts_in_parts(unlabelled):
+            digest.update("".join(f"{text}\0" for text in texts).encode())
         record["unlabelled data"] = digest.hexdigest()
     return record
 

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
+from hf_textclf.data.inputs import Inputs, concatenated, texts_of
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits
-from hf_textclf.data.storage import take_rows
 from hf_textclf.distillation import augmentation, frozen
 from hf_textclf.distillation.augmentation import Augmentation, Text, words_of
 from hf_textclf.distillation.classifier import PretrainedClassifier, is_classifier
@@ -19,7 +16,7 @@ from hf_textclf.distillation.fine_tuning import FineTunedEncoder
 from hf_textclf.distillation.sentence_vectors import SentenceVectors
 from hf_textclf.distillation.soft_targets import ClassifierTeacher
 from hf_textclf.distillation.teacher import TeacherSource
-from hf_textclf.distillation.transfer_set import TransferSet, inputs_of, texts_of
+from hf_textclf.distillation.transfer_set import TransferSet
 from hf_textclf.embeddings.pretrained import Encoder, load_encoder, public_name
 from hf_textclf.errors import UserError
 from hf_textclf.text.scripts import Language
@@ -52,9 +49,9 @@ class Teaching:
         """Whether the labelled rows get soft targets too, which then do the regularising."""
         return self.kind is not TeacherKind.FROZEN
 
-    def inputs(self, rows: LabelledData, transfer_set: TransferSet) -> Any:
+    def inputs(self, rows: LabelledData, transfer_set: TransferSet) -> Inputs:
         """The texts of one epoch: the rows, repeated, and then the transfer set."""
-        return inputs_of(texts_of(rows.inputs) * self.repeats + transfer_set.texts)
+        return concatenated([*[rows.inputs] * self.repeats, transfer_set.inputs])
 
     def describe(self) -> str:
         texts = f"{len(self.transfer_set.unlabelled):,} unlabelled and {len(self.transfer_set.copies):,} augmented"
@@ -90,28 +87,18 @@ def choose_teaching(
     kind = choose_teacher_kind(train, settings)
     if kind is TeacherKind.FINE_TUNED and rows.validation is None:  # nothing could show that it had become better
         kind = TeacherKind.FROZEN
-    own, held_out = texts_of(train.inputs), [text for part in rows[1:] if part for text in texts_of(part.inputs)]
-    if kind is TeacherKind.FROZEN and unlabelled is not None:
-        unlabelled = _thinned(unlabelled)
-    texts = TransferSet.of([] if unlabelled is None else texts_of(unlabelled), own).without(held_out)
+    held_out = rows.held_out_keys
+    texts = TransferSet.of(unlabelled, train).without(held_out)
     if kind is TeacherKind.FROZEN:
         count = settings.augment if settings.augment is not None or few_rows or settings.teacher else 0
         texts = _for_a_frozen_encoder(train, texts, load_encoder(name), count, settings.seed).without(held_out)
-        repeats = max(round(recipe.LABELLED_SHARE * len(texts) / len(own)), 1)
+        repeats = max(round(recipe.LABELLED_SHARE * len(texts) / len(train)), 1)
         if not texts:
             return None
     else:
         texts, repeats = _for_a_classifier(train, texts, unlabelled, settings).without(held_out), 1
     source = _teacher_source(kind, name, rows, labels, descriptions, settings)
     return Teaching(kind, public_name(name), source, texts, repeats, bool(settings.teacher), reason)
-
-
-def _thinned(inputs: Any) -> Any:
-    """An even spread of very many texts, so that only those become Python strings. Some will prove to be copies."""
-    rows = np.arange(0, len(inputs), len(inputs) // (10 * frozen.MOST_TEXTS) + 1)
-    return (
-        take_rows(inputs, rows) if isinstance(inputs, pa.Table) else take_rows(pa.table({"text": inputs}), rows)["text"]
-    )
 
 
 def _has_few_rows(train: LabelledData, language: Language) -> bool:
@@ -134,8 +121,8 @@ def _for_a_frozen_encoder(
     train: LabelledData, texts: TransferSet, encoder: Encoder, count: int | None, seed: int
 ) -> TransferSet:
     """Copies make up for missing unlabelled text. Their new words carry the encoder's knowledge beyond the data's."""
-    texts = TransferSet([texts.unlabelled[row] for row in frozen.evenly_spread(len(texts))], {})
-    originals: list[Text] = texts_of(train.inputs) + texts.unlabelled
+    texts = texts.select(frozen.evenly_spread(len(texts)))
+    originals: list[Text] = texts_of(train.inputs) + texts_of(texts.unlabelled)
     if count is None:
         words = sum(min(len(words_of(text)), augmentation.MOST_WORDS_IN_A_COPY) for text in originals)
         words = round(words / _share_of_usual_words(train, bool(texts)))
@@ -152,9 +139,9 @@ def _share_of_usual_words(train: LabelledData, has_unlabelled: bool) -> float:
 
 
 def _for_a_classifier(train: LabelledData, texts: TransferSet, unlabelled: Any, settings: Settings) -> TransferSet:
-    own, count = texts_of(train.inputs), settings.augment
-    if count is None:
+    if (count := settings.augment) is None:
         count = recipe.copies_for_a_classifier(train.inputs.nbytes, 0 if unlabelled is None else unlabelled.nbytes)
+    own = texts_of(train.inputs) if count else []
     return texts.with_copies(own, Augmentation.from_data(own), count, settings.seed)
 
 
