@@ -67,7 +67,8 @@ class Trial:
         if part == "corrected":
             self.run(update, [wrong + added], wrong)
         elif part == "corrections":
-            self.run(f"{len(wrong)} corrections", [wrong], wrong)
+            if self.new:  # or it is the run above
+                self.run(f"{len(wrong)} corrections", [wrong], wrong)
         elif part == "random":
             self.run(f"{NEW_ROWS} random rows", [self.spare[:NEW_ROWS]], [])
         elif part == "repeated":

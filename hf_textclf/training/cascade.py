@@ -66,10 +66,11 @@ def assemble(first: TextClfForSequenceClassification, cascade: CascadePlan) -> T
         stage_weights=cascade.stage_weights,
         defer=1.0 if cascade.defer is None else cascade.defer,
     )
-    with torch.random.fork_rng(devices=[]):
-        model = TextCascadeForSequenceClassification(config)
+    with torch.device("meta"):  # every weight is replaced, and drawing random ones is slow
+        model = TextCascadeForSequenceClassification(config).to_empty(device="cpu")
     state = first.state_dict() | {f"encoder.model.{name}": weights for name, weights in whole.weights.items()}
-    state |= {f"encoder.head.linear.{name}": 0 * each for name, each in model.encoder.head.linear.state_dict().items()}
+    for name, each in model.encoder.head.linear.state_dict().items():
+        state[f"encoder.head.linear.{name}"] = torch.zeros_like(each)
     if first.head.evidence:  # or the encoder would be sure of the very texts that the TextCNN has no evidence on
         frame = torch.full((model.frame,), NOT_COUNTED)
         state["encoder.head.evidence.weight"] = torch.cat([frame, first.head.evidence.weight])

@@ -1,5 +1,6 @@
 """Runs fits side by side in forked processes. Threads would queue for the GIL, and new processes import for seconds."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -54,6 +55,7 @@ def can_fork() -> bool:
 def _start(work: Callable[[Any], Any], listening: int, held_by_parent: int) -> None:
     global _work
     _work = work
+    gc.freeze()  # or each collection would visit, and so copy, the pages that it shares with the parent
     torch.set_num_threads(1)
     threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports it

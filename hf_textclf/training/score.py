@@ -116,7 +116,8 @@ def cross_validate(plan: Plan, folds: Sequence[Fold], callbacks: Sequence[Traine
 
     if plan.teaching:
         training_examples(plan, plan.rows.train)  # the teacher reads the texts now, or each process would
-    mapper = map if callbacks else forked_map  # a callback has to see every fit
+    # What a callback records in a forked process is lost, so each has to allow that.
+    mapper = forked_map if all(getattr(each, "may_be_forked", False) for each in callbacks) else map
     arrays, size = out_of_fold(folds, predict, "Cross-validation", mapper), len(HeldOutLogits._fields)
     return [HeldOutLogits(*arrays[start : start + size]) for start in range(0, len(arrays), size)]
 

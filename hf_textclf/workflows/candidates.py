@@ -36,6 +36,8 @@ class Costs:
 class Clock(TrainerCallback):
     """Stops training at a deadline, which is a `time.time()`, and times the first fit. Any later fits are folds."""
 
+    may_be_forked = True  # it records nothing of a fold
+
     def __init__(self, deadline: float = math.inf) -> None:
         self.deadline, self.started, self.first_fit_seconds = deadline, time.time(), 0.0
         self.check()

@@ -26,6 +26,8 @@ from hf_textclf.training import forking
 from hf_textclf.training.plan import make_plan
 from hf_textclf.training.score import cross_validate
 from hf_textclf.training.settings import Settings
+from hf_textclf.workflows.candidates import Clock, OutOfTime
+from transformers import TrainerCallback
 
 forking.usable_cpus = lambda: 2
 torch.set_num_threads(2)
@@ -53,6 +55,19 @@ torch.set_num_threads(1)
 np.testing.assert_array_equal(side_by_side.logits, in_turn.logits)
 
 torch.set_num_threads(2)
+class Counter(TrainerCallback):
+    fits = 0
+    def on_train_end(self, *args, **kwargs):
+        self.fits += 1
+
+cross_validate(plan, plan.rows.folds, [counter := Counter(), Clock()])
+assert counter.fits == len(plan.rows.folds)
+cross_validate(plan, plan.rows.folds, [clock := Clock()])
+assert not clock.first_fit_seconds  # it ran in the copies
+clock.deadline = 0
+with pytest.raises(OutOfTime):
+    cross_validate(plan, plan.rows.folds, [clock])
+
 list(forking.forked_map(lambda _: (os.write(1, b"working\\n"), time.sleep(600)), range(2)))
 """
 
