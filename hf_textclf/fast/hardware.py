@@ -8,6 +8,6 @@ def is_fast(dtype: torch.dtype) -> bool:
     capabilities = torch.cpu.get_capabilities()
     if dtype == torch.float16:
         return bool(capabilities.get("avx2"))
-    return (
-        bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")) and torch.backends.mkldnn.is_available()
-    )
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY can turn it off
+    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    return bool(native) and in_use and torch.backends.mkldnn.is_available()
