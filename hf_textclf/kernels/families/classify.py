@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from hf_textclf.kernels.compiling import jit_alloc, jit_noalloc
+from hf_textclf.kernels.compiling import jit_alloc, jit_inline, jit_noalloc
 from hf_textclf.kernels.families.cnn import CNN, pool_text, prefetch_first
 from hf_textclf.kernels.families.head import (
     Head,
@@ -39,13 +39,29 @@ def classify_utf8(
         longest = max(longest, lengths[text])
     features, sums = np.empty(head.linear.shape[1], np.float32), np.empty(head.bags.shape[1])
     evidence_room, ngram_room = room_for_evidence(head), room_for_ngrams(head, longest, len(lengths))
-    paths, uncovered = np.empty(head.biases.shape, np.float32), 0
-    prefetch_first(cnn, ids[:count])
+    rooms = features, sums, evidence_room, ngram_room, np.empty(head.biases.shape, np.float32)
+    return _classify_in_turn(cnn, head, ids[:count], starts, lengths, rooms, logits, flags)
+
+
+@jit_noalloc
+def _classify_in_turn(
+    cnn: CNN,
+    head: Head,
+    ids: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    rooms: Any,
+    logits: np.ndarray,
+    flags: np.ndarray,
+) -> int:
+    """Apart from the allocations, so that numba counts no references for each text."""
+    (features, sums, evidence_room, ngram_room, paths), uncovered = rooms, 0
+    prefetch_first(cnn, ids)
     for text, length in enumerate(lengths):
-        onwards = ids[starts[text] : count]
+        onwards = ids[starts[text] :]
         words = onwards[: min(max(length, 0), head.max_tokens)]
         ngrams = ngram_room[0][: list_ngrams(head, words, ngram_room)]
-        pool_text(cnn, words, onwards, _side(head, features, text))
+        pool_text(cnn, words, onwards, features[_side(head, features, text) :])
         _score(head, text, words, ngrams, length, features, sums, evidence_room, paths, logits, flags)
         uncovered += length == NOT_COVERED
     return uncovered
@@ -74,7 +90,7 @@ def classify_ids(
         for offset, text in enumerate(texts):
             places[text] = first + offset
     for text, length in enumerate(lengths):
-        side = _side(head, features, text)
+        side = features[_side(head, features, text) :]
         for at, feature in enumerate(pooled[places[text]]):
             side[at] = feature
         words = ids[starts[text] :][: min(length, head.max_tokens)]
@@ -109,13 +125,13 @@ def _pool_of_the_family(self: Any, ids: Any, starts: Any, lengths: Any, pooled: 
     return self.instance_class.pool
 
 
-@jit_alloc
-def _side(head: Head, features: np.ndarray, text: int) -> np.ndarray:
+@jit_inline
+def _side(head: Head, features: np.ndarray, text: int) -> int:
     """Where a text's pooled vector goes: the second of a pair to the second quarter."""
-    return features[(text & head.sides - 1) * len(features) // 4 :]
+    return (text & head.sides - 1) * len(features) // 4
 
 
-@jit_noalloc
+@jit_inline
 def _score(
     head: Head,
     text: int,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_textclf.kernels.compiling import jit_inline
+from hf_textclf.kernels.compiling import jit_inline, jit_noalloc
 from hf_textclf.kernels.tokenizer.characters import (
     CHARACTER,
     CODE_POINTS,
@@ -42,11 +42,18 @@ def tokenize(
 
     A text that normalises to more than `growth` symbols for each byte is not covered.
     """
-    size, end = 2, 0
+    size = 2
     for text in range(len(lengths)):
         size = max(size, growth * (offsets[text + 1] - offsets[text]) + 2)
     symbols, places = np.empty(size, np.int32), size if len(tables.scores) else 0
     lattice = np.empty(places), np.empty(places, np.int32), np.empty(places, np.int32)  # for Unigram
+    return _tokenize_in_turn(tables, utf8, offsets, growth, (symbols, lattice), (ids, starts, lengths))
+
+
+@jit_noalloc
+def _tokenize_in_turn(tables: TokenTables, utf8: bytes, offsets: np.ndarray, growth: int, room: Any, out: Any) -> int:
+    """Apart from the allocations, so that numba counts no references for each text."""
+    (symbols, lattice), (ids, starts, lengths), end = room, out, 0
     for text in range(len(lengths)):
         count = _normalise(tables, utf8, offsets[text], offsets[text + 1], growth, symbols)
         if count == NOT_COVERED:
