@@ -6,10 +6,13 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -22,6 +25,7 @@ from hf_textclf.threads import usable_cpus
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MOST_LOOKS = 200
 _work: Callable[[Any], Any]  # set in each forked process, since a closure cannot be sent to one
 
 
@@ -49,7 +53,21 @@ def can_fork() -> bool:
     """Another thread may hold a lock that the copy would never see released. CUDA and macOS do not survive a fork."""
     alone = all(each is threading.current_thread() or isinstance(each, TMonitor) for each in threading.enumerate())
     shared = multiprocessing.current_process().daemon or torch.distributed.is_initialized()
-    return sys.platform == "linux" and alone and not shared and not torch.accelerator.is_available()
+    return sys.platform == "linux" and alone and not shared and not torch.accelerator.is_available() and _at_rest()
+
+
+def _at_rest() -> bool:
+    """Wait until the libraries' own threads sleep. One that is just ending may hold the lock of MKL's allocator."""
+    before = None
+    for _ in range(_MOST_LOOKS):
+        with suppress(OSError):  # a thread ended while it was looked at
+            tasks = [task for task in Path("/proc/self/task").iterdir() if int(task.name) != threading.get_native_id()]
+            states = {task: (task / "stat").read_bytes().rpartition(b")")[2].split()[0] for task in tasks}
+            if states == before and set(states.values()) <= {b"S"}:
+                return True
+            before = states
+        time.sleep(0.005)
+    return False
 
 
 def _start(work: Callable[[Any], Any], listening: int, held_by_parent: int) -> None:

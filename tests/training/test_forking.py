@@ -1,17 +1,19 @@
 """Folds run side by side in forked processes. Each test has a process of its own, since pytest's may have threads."""
 
+import hashlib
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 import torch
 
-from hf_textclf.training.forking import can_fork
+from hf_textclf.training.forking import _at_rest, can_fork
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or torch.accelerator.is_available(), reason="it never forks")
 
@@ -88,3 +90,12 @@ def test_it_does_not_fork_beside_another_thread():
     (thread := threading.Thread(target=lambda: found.append(can_fork()))).start()
     thread.join()
     assert found == [False]
+
+
+def test_it_waits_for_a_thread_that_runs_native_code(monkeypatch):
+    monkeypatch.setattr("hf_textclf.training.forking._MOST_LOOKS", 5)
+    busy = threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"a", b"b", 5_000_000))
+    busy.start()
+    time.sleep(0.02)
+    assert not _at_rest() and busy.is_alive()
+    busy.join()
