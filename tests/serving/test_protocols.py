@@ -265,7 +265,8 @@ def test_all_scores_are_what_a_top_k_of_all_gives(served, trained, pair_predicto
 def test_requests_sent_in_one_piece_are_all_answered_before_the_connection_closes(url):
     def request(text, connection):
         body = json.dumps({"inputs": text, "parameters": {"top_k": 1}})
-        return f"POST / HTTP/1.1\r\nConnection: {connection}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        headers = f"Host: localhost\r\nConnection: {connection}\r\nContent-Length: {len(body)}"
+        return f"POST / HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode()
 
     with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as client:
         client.sendall(request("crisp cider", "keep-alive") + request(["stripes gallop"] * 1000, "close"))
