@@ -25,7 +25,7 @@ from hf_textclf.kernels.tokenizer.tables import TokenTables, token_tables
 from hf_textclf.kernels.tokenizer.trie import largest_token
 from hf_textclf.prediction.predictions import Predictions, label_space, problem_type
 from hf_textclf.storage.loading import SavedModel
-from hf_textclf.text.columns import Column, Utf8, parts, taken, to_utf8
+from hf_textclf.text.columns import Column, parts, taken, to_utf8
 from hf_textclf.text.token_ids import TokenIds
 from hf_textclf.text.tokenizing import TextEncoder
 from hf_textclf.threads import parallel_map
@@ -87,11 +87,11 @@ class CompiledModel:
 
     def score(self, sides: list[Column], threads: int | None) -> Predictions:
         if self._tokens is None:
-            return self._score_by_ids(sides, lambda utf8: self.encoder.encode(utf8, len(sides)), threads)
+            return self._score_by_ids(sides, threads)
         found = parallel_map(partial(self._score_utf8, sides), parts(sides, self.network.bytes_per_task()), threads)
         logits, flags = np.vstack([each for each, _ in found]), np.hstack([each for _, each in found])
         if len(redo := np.flatnonzero(flags[UNCOVERED])):  # all together, since each call has a fixed cost
-            again = self._score_by_ids([taken(side, redo) for side in sides], self._encode_uncovered, threads)
+            again = self._score_by_ids([taken(side, redo) for side in sides], threads)
             logits[redo], flags[READABLE, redo], flags[TRUNCATED, redo] = again.logits, again.readable, again.truncated
         return Predictions(logits, flags[READABLE], self.config, flags[TRUNCATED])
 
@@ -133,16 +133,12 @@ class CompiledModel:
         self._classify_utf8(self._tokens, self.network, self.head, *utf8, *outputs)
         return outputs
 
-    def _score_by_ids(
-        self, sides: list[Column], encode: Callable[[Utf8], TokenIds], threads: int | None
-    ) -> Predictions:
-        chunks = parts(sides, self.network.bytes_per_task())
-        found = parallel_map(lambda rows: self.score_ids(encode(to_utf8(sides, rows))), chunks, threads)
-        return Predictions.joined(found, self.config)
+    def _score_by_ids(self, sides: list[Column], threads: int | None) -> Predictions:
+        def score_chunk(rows: slice) -> Predictions:
+            return self.score_ids(self.encoder.encode(to_utf8(sides, rows), len(sides)))
 
-    def _encode_uncovered(self, utf8: Utf8) -> TokenIds:
-        ids = self.encoder.encode_uncovered(utf8, np.arange(len(utf8.offsets) - 1))
-        return ids.paired() if self.head.sides == 2 else ids
+        chunks = parts(sides, self.network.bytes_per_task())
+        return Predictions.joined(parallel_map(score_chunk, chunks, threads), self.config)
 
     def _outputs(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
         return np.empty((rows, len(self.classes)), np.float32), np.empty((3, rows), bool)

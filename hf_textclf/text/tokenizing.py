@@ -56,10 +56,10 @@ class TextEncoder:
         if self.tables is None:
             ids = self._by_library(list(map(utf8.text, range(len(utf8.offsets) - 1))))
         else:
-            ids = self._by_kernel(utf8, 1, lambda rows: self.encode_uncovered(utf8, rows))
+            ids = self._by_kernel(utf8, 1, lambda rows: self._encode_uncovered(utf8, rows))
         return ids.paired() if sides == 2 else ids
 
-    def encode_uncovered(self, utf8: Utf8, rows: np.ndarray) -> TokenIds:
+    def _encode_uncovered(self, utf8: Utf8, rows: np.ndarray) -> TokenIds:
         """The ids of rows that the kernel's first pass left out.
 
         It gets them again in passages, with room for characters that expand. The library reads only what is left then.
