@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hf_textclf.data.columns import NoLabelsError
 from hf_textclf.data.hashes import is_among
+from hf_textclf.data.inputs import take_inputs, texts_of
 from hf_textclf.data.labelled import LabelledData
 from hf_textclf.data.labels import LabelSpace
 from hf_textclf.data.loading import Splits, load_splits, load_texts
@@ -69,7 +70,7 @@ def _labelled_from_descriptions(source: Any, settings: Settings) -> LabelledData
         raise UserError("From --labels alone, the encoder gives one label to each single text. Give labelled rows.")
     if len(descriptions) < 2 or not len(inputs):
         raise UserError("The data has no labels, so it needs some texts, and two labels or more in --labels. Add them.")
-    texts = list(dict.fromkeys(inputs[row].as_py() for row in evenly_spread(len(inputs))))
+    texts = list(dict.fromkeys(texts_of(take_inputs(inputs, evenly_spread(len(inputs))))))
     choice = _labeller(texts, LabelSpace(tuple(descriptions), "single"), settings)
     count = f"{len(texts):,} of its {len(inputs):,}" if len(inputs) > MOST_TEXTS else "its"
     logger.info("The data has no labels, so %s labels %s texts from --labels.", public_name(choice), count)
